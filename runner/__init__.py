@@ -1,0 +1,1 @@
+"""Experiments on language models whose results a sceptic can trust."""

@@ -1,0 +1,1 @@
+"""Measures, intervals, bounds and contrasts."""

@@ -1,0 +1,1 @@
+"""The verbs. The command line only prints what they return."""

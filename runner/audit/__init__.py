@@ -1,0 +1,1 @@
+"""Checks of a journal against itself and against the provider's books."""

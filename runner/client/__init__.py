@@ -1,0 +1,1 @@
+"""Requests, replies, prices and pacing for OpenRouter and OpenAI-compatible servers."""

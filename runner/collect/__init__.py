@@ -1,0 +1,1 @@
+"""The engine that reserves, sends and records requests."""

@@ -1,0 +1,1 @@
+"""Trials with tools: sandbox, grader, evidence and verdict."""

@@ -1,0 +1,1 @@
+"""A study as a whole: its versions, its journal and the records read from them."""

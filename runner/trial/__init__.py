@@ -1,0 +1,1 @@
+"""One trial as a pure script, which collection runs and verification replays."""
