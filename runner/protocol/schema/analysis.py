@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from runner.protocol.schema.base import Name, OneOrMore, Scalar, Section
 
@@ -12,6 +12,16 @@ Selector = dict[str, Annotated[list[Scalar], OneOrMore]]
 class Measure(Section):
     value: str = Field(description="An expression over a trial: true, false or a number.")
     among: str | None = Field(None, description="An expression that picks the trials it applies to.")
+    range: tuple[float, float] | None = Field(
+        None, description="The least and most that a number can be, which bound its unknown values."
+    )
+
+    @field_validator("range")
+    @classmethod
+    def _ascending(cls, ends: tuple[float, float] | None) -> tuple[float, float] | None:
+        if ends and ends[0] >= ends[1]:
+            raise ValueError("give the least value and then a greater one, such as [0, 10]")
+        return ends
 
 
 def _spelt_out(measure: Any) -> Any:
@@ -21,7 +31,9 @@ def _spelt_out(measure: Any) -> Any:
 class Contrast(Section):
     measure: str = Field("passed", description="What is compared.")
     a: Selector = Field(description="Picks trials by `model`, `condition`, a factor or `item.COLUMN`.")
-    b: Selector | float = Field(description="The other side, or a constant.")
+    b: Selector | float | str = Field(
+        description="The other side, a constant, or an expression for each item's own chance."
+    )
     side: Literal["both", "less", "greater"] = Field("both", description="The alternative, for a against b.")
 
 
