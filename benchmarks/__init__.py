@@ -1,0 +1,1 @@
+"""Times `runner` beside its peers. `python -m benchmarks --help` lists the parts."""

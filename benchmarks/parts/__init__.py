@@ -1,0 +1,1 @@
+"""Each part prints its tables and yields its goals."""
