@@ -86,9 +86,10 @@ class Bench:
             yield Path(name)
 
     @contextmanager
-    def trying(self, what: str) -> Iterator[None]:
+    def trying(self, what: str, *, quietly: bool = False) -> Iterator[None]:
         """One failure costs its own figures, not the whole run's."""
-        print(what, file=sys.stderr)
+        if not quietly:
+            print(what, file=sys.stderr)
         try:
             yield
         except Failure as failure:
