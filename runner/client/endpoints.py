@@ -73,12 +73,12 @@ async def check_pin(http: "Http", model: Model, *, tools: bool) -> Served:
 
 async def list_endpoints(http: "Http", base_url: str, model_id: str) -> tuple[str, list[Endpoint]]:
     """The model's own id, which differs for an alias, and its endpoints."""
-    from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential_jitter
+    from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
 
     retrying = AsyncRetrying(
         retry=retry_if_exception(lambda error: isinstance(error, Unavailable) and error.cause == "outage"),
         stop=stop_after_attempt(LISTING_TRIES),
-        wait=wait_exponential_jitter(0.25, jitter=0.25),
+        wait=wait_random_exponential(multiplier=0.5),
         reraise=True,
     )
     listing: dict[str, Any] = await retrying(_fetch_listing, http, base_url, model_id)

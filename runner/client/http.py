@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple, Self
 
 import httpx
-import pyqwest
 
 from runner.client.exchange import KEPT_HEADERS, Exchange
 from runner.client.fields import parse_object
@@ -99,7 +98,7 @@ class Http:
                     await response.aclose()
         except TimeoutError:
             exchange.failure = "timeout"
-        except (httpx.HTTPError, pyqwest.DecodingError) as error:
+        except httpx.HTTPError as error:
             never_left = exchange.status is None and isinstance(
                 error, httpx.ConnectError | httpx.ConnectTimeout
             )

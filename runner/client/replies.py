@@ -144,9 +144,7 @@ def _off_pin(reply: Reply, served: Served, exchange: Exchange, document: dict[st
     if exchange.headers.get("x-openrouter-cache-status") == "HIT":
         return "answered from the response cache, so it is no independent sample"
     for stage in mappings(mapping(document.get("openrouter_metadata")).get("pipeline")):
-        names = {
-            text(stage.get(key)).replace("_", "-").removesuffix("-search") for key in ("id", "name", "type")
-        }
+        names = {text(stage.get(key)).replace("_", "-").removesuffix("-search") for key in ("name", "type")}
         if forced := sorted(names.intersection(PLUGINS)):
             return f"changed by the {forced[0]} plugin, which the account's settings force on"
     return None

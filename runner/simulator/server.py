@@ -58,11 +58,11 @@ class Simulator:
             ...
         assert len(server.requests) == 2 and server.billed == 30_000_000
 
-    `respond` is a text, an `Answer`, a `Fault`, or a function (plain or async) from a request's JSON to one.
+    `respond` is a text, an `Answer`, a `Fault`, or a function, maybe async, from a request's JSON to one.
     `faults` strike by seed, request and how often it has been seen, whatever the order of arrival.
     `endpoints` is the listing of any model, or a listing for each model. A request whose pin or price
     ceiling fits none gets a 404, and one with no pin is answered as a plain OpenAI server would.
-    `/generation` is a 404 for the first `generation_lag` look-ups of an id. If `key` is given, it is required.
+    `/generation` is a 404 for the first `generation_lag` look-ups of an id. A given `key` is required.
     All of these can be reassigned while the server runs. An error in `respond` is raised on leaving.
     """
 

@@ -75,8 +75,9 @@ class Connection:
 
 
 def _head(status: int, headers: dict[str, str]) -> bytes:
-    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    return f"HTTP/1.1 {status} {_PHRASES.get(status, '')}\r\nContent-Type: application/json\r\n{lines}\r\n".encode()
+    fields = {"Content-Type": "application/json"} | headers
+    lines = "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    return f"HTTP/1.1 {status} {_PHRASES.get(status, '')}\r\n{lines}\r\n".encode()
 
 
 def _chunk(data: bytes) -> bytes:
