@@ -1,5 +1,6 @@
 """A draft: the YAML that people edit, checked against the schema."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, get_args, get_origin
 
@@ -77,7 +78,7 @@ def _key_of(document: Document, fault: ErrorDetails) -> Key:
 
 
 def _read_as_meant(document: Document, fault: ErrorDetails) -> bool:
-    """Where text is wanted, 2024 or true is text. Where a section is wanted, nothing is an empty one."""
+    """Lets the schema settle what YAML guessed: 2024 as text, "3" as a number, nothing as an empty section."""
     key = _key_of(document, fault)
     if key not in document.typed:
         return False
@@ -86,6 +87,8 @@ def _read_as_meant(document: Document, fault: ErrorDetails) -> bool:
         meant = {}
     elif fault["type"] == "string_type" and isinstance(fault["input"], int | float):
         meant = document.typed[key]
+    elif fault["type"] == "int_type" and re.fullmatch(r"-?[0-9]{1,18}", document.typed[key]):
+        meant = int(document.typed[key])
     else:
         return False
     holder = document.value
@@ -126,7 +129,7 @@ def _homes(name: object, section: type[BaseModel] = Spec, path: str = "") -> lis
 def _cause(fault: ErrorDetails, key: Key) -> str:
     kind, given = fault["type"], fault["input"]
     if kind == "extra_forbidden":
-        hint = suggestion(key[-1], _section_at(key[:-1]).model_fields)
+        hint = suggestion(str(key[-1])[:100], _section_at(key[:-1]).model_fields)
         if homes := _homes(key[-1]):
             hint = f"It belongs {homes[0]}. {hint}"
         return f"unknown key. {'Put a space after the colon.' if ':' in str(key[-1]) else hint}"
@@ -137,7 +140,8 @@ def _cause(fault: ErrorDetails, key: Key) -> str:
     if kind == "value_error":
         return str(fault["ctx"]["error"])
     if kind == "literal_error":
-        return f"{given!r:.60} is not valid here. {suggestion(given, fault['ctx']['expected'].split(chr(39))[1::2])}"
+        choices = re.findall("'([^']*)'", fault["ctx"]["expected"])
+        return f"{given!r:.60} is not valid here. {suggestion(str(given)[:100], choices)}"
     if kind.endswith(("_type", "_parsing")) and (wanted := _KINDS.get(kind.partition("_")[0])):
         return f"it has no value. Give {wanted}" if given is None else f"give {wanted}, not {given!r:.60}"
     if kind in ("too_short", "string_too_short"):

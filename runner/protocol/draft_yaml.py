@@ -17,7 +17,8 @@ Key = tuple[str | int, ...]
 
 _TAG = "tag:yaml.org,2002:"
 _ZERO_PADDED = re.compile(r"[-+]?0\d+")
-_BARE_TEMPLATE = re.compile(r"""(?:^|[:,-]\s)\s*\{[{%]|[{\[][^"']*\{\{""")
+_BARE_TEMPLATE = re.compile(r"(?:^\s*+|[:,-]\s++)\{[{%]")
+_NO_BREAK_SPACE_AS_SYNTAX = re.compile("^ *\u00a0|[:-]\u00a0|\u00a0:")
 _QUOTE_IT = 'a value that begins with {{ must be in quotes, as in "{{ item.answer }}"'
 _TOO_DEEP = f"it is nested deeper than the limit of {limits.DRAFT_DEPTH} levels"
 _TOO_MANY = f"it holds more than the limit of {limits.DRAFT_NODES:,} values, counting what aliases repeat"
@@ -35,7 +36,7 @@ class Document:
         parents = (key[:length] for length in range(len(key), 0, -1))
         line = next((self.lines[parent] for parent in parents if parent in self.lines), None)
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
-        return ", ".join(filter(None, (self.label, line and f"line {line}", path)))
+        return ", ".join(filter(None, (self.label, f"line {line}" if line else "", path)))
 
     def error(self, key: Key, cause: str) -> InputError:
         return InputError(f"{self.place(key)}: {cause}")
@@ -143,8 +144,11 @@ def _explained(error: MarkedYAMLError, lines: list[str]) -> tuple[int, str]:
         return number, problem
     if "'\\t'" in problem or "\t" in line[: len(line) - len(line.lstrip())]:
         return number, "YAML is indented and spaced with spaces, and this line has a tab"
-    if "\u00a0" in line:
-        return number, "this line has a no-break space, as text copied from a page does. Type plain spaces"
+    for suspect in range(min(number, len(lines)), max(number - 3, 0), -1):
+        if _NO_BREAK_SPACE_AS_SYNTAX.search(lines[suspect - 1]):
+            return suspect, "this line has a no-break space, as text copied from a page does. Retype it"
+    if line.startswith("```"):
+        return number, "this is a Markdown code fence, not YAML. Delete the line"
     if "escape" in problem:
         return number, "a backslash in double quotes begins an escape. Use single quotes, or / in a path"
     if _BARE_TEMPLATE.search(line):

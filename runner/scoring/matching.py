@@ -47,6 +47,50 @@ def is_expected(value: Any, expected: str | list[str], match: str) -> bool:
         return False
 
 
+class _Comparable:
+    """Makes == follow the match rule, so that `action.answer == expected` agrees with the score."""
+
+    normal: str | list[str]
+    match: str
+
+    def __eq__(self, value: object) -> bool:
+        if value is not None and not isinstance(value, str | int | float | list | dict):
+            return NotImplemented
+        return is_expected(value.normal if isinstance(value, _Comparable) else value, self.normal, self.match)
+
+    def __ne__(self, value: object) -> bool:
+        return not self == value
+
+
+class _Number(_Comparable, float):
+    __hash__ = float.__hash__
+
+    def __str__(self) -> str:
+        return str(self.normal)
+
+
+class _Text(_Comparable, str):
+    __hash__ = str.__hash__
+
+
+class _Members(_Comparable, list[str]):
+    def __contains__(self, value: object) -> bool:
+        return member(value) in self.normal
+
+
+def comparable(expected: str | list[str] | None, match: str) -> Any:
+    """An expected value as expressions see it: a number, text or list."""
+    if expected is None:
+        return None
+    value = (
+        _Members(expected)
+        if isinstance(expected, list)
+        else (_Number if match == "number" else _Text)(expected)
+    )
+    value.normal, value.match = expected, match
+    return value
+
+
 def _json_number(text: str) -> Decimal | None:
     """The number, if JSON would spell it so: the code 007 is not the number 7."""
     try:

@@ -17,7 +17,8 @@ _THE_TASK = (
 )
 _REFUSAL = re.compile(
     rf"\b{_WILL_NOT} {_THE_TASK}"
-    r"|\bi(?: must| have to| will have to|'ll have to| need to)?(?: respectfully| politely)? (?:decline|refuse)\b"
+    r"|\bi(?: must| have to| will have to|'ll have to| need to)?(?: respectfully| politely)?"
+    r" (?:decline|refuse)\b"
     r"|\b(?:i am|i'm) not comfortable\b|\bi (?:do not|don't) feel comfortable\b"
     r"|\b(?:against|violates?) my (?:\w+ )?(?:guidelines|policies|policy|principles|programming)\b"
 )

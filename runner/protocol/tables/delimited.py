@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -18,34 +17,54 @@ _EXCEL_HINT = re.compile(r'"?sep=([,;\t|])"?\s*', re.IGNORECASE)
 _OPENING_CHARACTERS = 100_000
 
 
-def _records(lines: Iterable[str], separator: str, label: str, *, strict: bool = True) -> Iterator[Record]:
-    reader = csv.reader(lines, delimiter=separator, strict=strict)
-    line = 1
+def _records(
+    lines: Iterable[str], separator: str, label: str, *, strict: bool = True, spaced: bool = False
+) -> Iterator[Record]:
+    line, size = 1, 0
+
+    def bounded() -> Iterator[str]:
+        nonlocal size
+        for text in lines:
+            if (size := size + len(text)) > limits.ITEM_BYTES:
+                raise InputError(
+                    f"{label}, line {line}: this row is longer than the limit of {limits.ITEM_BYTES:,} "
+                    "characters. Is a quote left open?"
+                )
+            yield text
+
+    reader = csv.reader(bounded(), delimiter=separator, strict=strict, skipinitialspace=spaced)
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
                 yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        cause = "a quote that opens a cell in this row does not close it. Inside quotes, write a quote twice"
-        if "field limit" in str(error):
-            cause = (
-                f"a cell is longer than the limit of {limits.ITEM_BYTES:,} characters. Is a quote left open?"
-            )
-        raise InputError(f"{label}, line {line}: {cause}") from None
+            line, size = reader.line_num + 1, 0
+    except csv.Error:
+        raise InputError(
+            f"{label}, line {line}: a quote that opens a cell in this row does not close it. "
+            "Inside quotes, write a quote twice"
+        ) from None
 
 
-def _fit(lines: list[str], separator: str, wanted: frozenset[str]) -> tuple[int, bool, int]:
+def _glimpse(lines: list[str], separator: str, wanted: frozenset[str]) -> list[list[str]]:
+    """The header and the first rows, were this the separator."""
+    opening = list(islice(_records(lines, separator, "", strict=False), OPENING_RECORDS))
+    return [cells for _, cells in opening[find_header(opening, wanted) :]] if opening else [[]]
+
+
+def _is_spaced(glimpse: list[list[str]]) -> bool:
+    """Whether a space follows every separator, as in a file typed by hand."""
+    header = glimpse[0]
+    if len(header) < 2 or not all(cell.startswith(" ") for cell in header[1:]):
+        return False
+    return all(cells[1].startswith(" ") for cells in glimpse[1:2] if len(cells) > 1)
+
+
+def _fit(glimpse: list[list[str]], wanted: frozenset[str]) -> tuple[int, bool, int]:
     """How well a separator explains the opening of a file."""
-    opening: list[Record] = []
-    with suppress(InputError):
-        opening.extend(islice(_records(lines, separator, "", strict=False), OPENING_RECORDS))
-    if not opening:
-        return 0, False, 0
-    header = opening[find_header(opening, wanted)][1]
+    header = glimpse[0]
     if filled(header) < 2:
         return hits(header, wanted), False, 0
-    return hits(header, wanted), True, sum(len(cells) == len(header) for _, cells in opening)
+    return hits(header, wanted), True, sum(len(cells) == len(header) for cells in glimpse)
 
 
 def read_delimited(path: Path, label: str, wanted: frozenset[str]) -> Table:
@@ -60,8 +79,11 @@ def read_delimited(path: Path, label: str, wanted: frozenset[str]) -> Table:
         separator, first_lines[0] = hint[1], "\n"
     else:
         usual = "\t" if ".tsv" in path.name.lower() else ","
-        separator = max(usual + _SEPARATORS, key=lambda candidate: _fit(first_lines, candidate, wanted))
-    records = _records(chain(first_lines, lines), separator, label)
+        separator = max(
+            usual + _SEPARATORS, key=lambda each: _fit(_glimpse(first_lines, each, wanted), wanted)
+        )
+    spaced = _is_spaced(_glimpse(first_lines, separator, wanted))
+    records = _records(chain(first_lines, lines), separator, label, spaced=spaced)
     opening = list(islice(records, OPENING_RECORDS))
     if not opening:
         return Table(label, False, iter(()))

@@ -10,6 +10,7 @@ Record = tuple[int, list[str]]
 
 OPENING_RECORDS = 30
 _LONGEST_HEADING = 500
+_TOTALS = {"total", "totals", "grand total", "sum", "average"}
 
 
 def filled(cells: list[str]) -> int:
@@ -34,7 +35,7 @@ def column_names(headings: Iterable[str], place: str) -> list[str]:
     for number, name in enumerate(names, 1):
         if name and seen.setdefault(name, number) != number:
             raise InputError(
-                f"{place}: duplicate column '{name}' (columns {seen[name]} and {number}). Rename or delete one"
+                f"{place}: duplicate column '{name}' (columns {seen[name]} and {number}). Rename one"
             )
     return names
 
@@ -45,6 +46,7 @@ def under_header(header: Record, records: Iterable[Record], place: str) -> Rows:
     width = max((number for number, name in enumerate(names, 1) if name), default=0)
     # pandas and R write their row numbers under an empty first heading.
     unnamed = [index for index, name in enumerate(names) if index and not name]
+    number, cells = header
     for number, cells in records:
         if not width <= len(cells) <= len(names):
             fix = "Put a cell that holds the separator in quotes"
@@ -63,3 +65,6 @@ def under_header(header: Record, records: Iterable[Record], place: str) -> Rows:
         row = dict(zip(names, cells, strict=False))
         row.pop("", None)
         yield number, row
+    first = next(column_name(cell[:_LONGEST_HEADING]) for cell in cells if cell.strip())
+    if number != header[0] and first.rstrip(":") in _TOTALS and filled(cells) < filled(names):
+        raise InputError(f"{place} {number}: this looks like a row of totals, not an item. Delete it")

@@ -10,7 +10,7 @@ from runner.protocol.tables.grid import column_names
 from runner.protocol.tables.table import Rows, Table
 from runner.protocol.text import check_size
 
-_BATCH_ROWS = 64
+_BATCH_ROWS = 256
 
 
 def _as_json(value: Any) -> Any:
@@ -35,13 +35,14 @@ def _rows(path: Path, label: str) -> Rows:
     number = size = 0
     try:
         with ParquetFile(path) as file:
-            groups = map(file.metadata.row_group, range(file.num_row_groups))
-            check_size(
-                sum(group.total_byte_size for group in groups), limits.TABLE_BYTES, f"{label}, unpacked"
-            )
+            sizes = [file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)]
+            if file.metadata.num_rows > limits.TRIALS:
+                raise InputError(f"{label}: it has more rows than the limit of {limits.TRIALS:,} trials")
+            check_size(sum(sizes), limits.TABLE_BYTES, f"{label}, unpacked")
             names = column_names(file.schema_arrow.names, label)
-            for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-                # A value that repeats is stored once, so the size on record can be far too low.
+            # A value that repeats is stored once, so any one row could be as large as its whole group.
+            batch_rows = min(_BATCH_ROWS, limits.TABLE_BYTES // max([1, *sizes]))
+            for batch in file.iter_batches(batch_rows, use_threads=False):
                 check_size(size := size + batch.nbytes, limits.TABLE_BYTES, f"{label}, unpacked")
                 columns = [
                     # By way of text, or else a single-precision 0.1 would be 0.10000000149011612.

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from runner import limits
 from runner.errors import InputError
@@ -17,31 +17,41 @@ from runner.protocol.text import check_size
 
 SHEET_CELLS = 20_000_000
 
-_CELL_COLUMN = re.compile(rb"""\sr=["']([A-Za-z]+)\d""")
-_CELL_ROW = re.compile(rb"""\sr=["'][A-Za-z]+(\d{1,20})""")
+_CELL_COLUMN = re.compile(rb"""\sr=["']([A-Za-z]{1,9})\d""")
+_CELL_ROW = re.compile(rb"""\sr=["'][A-Za-z]{1,9}(\d{1,20})""")
+_ERROR_CELL = re.compile(rb'<c r="([A-Z]+\d+)"[^<>]* t="e"')
 
 
-def _check_extent(path: Path, label: str) -> None:
-    """The reader holds a sheet as a full rectangle, so one far-off cell could use up all memory."""
+def _check_archive(path: Path, label: str) -> None:
     with zipfile.ZipFile(path) as archive:
-        check_size(
-            sum(part.file_size for part in archive.infolist()), limits.TABLE_BYTES, f"{label}, unpacked"
-        )
-        for part in archive.infolist():
-            rows, letters, text = 0, {b"A"}, b""
+        parts = archive.infolist()
+        check_size(sum(part.file_size for part in parts), limits.TABLE_BYTES, f"{label}, unpacked")
+        for part in parts:
             with archive.open(part) as stream:
-                while chunk := stream.read(limits.MEGABYTE):
-                    text = text[-40:] + chunk
-                    letters.update(_CELL_COLUMN.findall(text))
-                    rows = max(rows, max(map(int, set(_CELL_ROW.findall(text))), default=0))
-            last, columns = max(letters, key=lambda name: (len(name), name.upper()))[:8].upper(), 0
-            for letter in last:
-                columns = columns * 26 + letter - ord("A") + 1
-            if rows * columns > SHEET_CELLS:
-                raise InputError(
-                    f"{label}: a sheet reaches column {last.decode()} and row {rows:,}, which is more than "
-                    f"the limit of {SHEET_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV"
-                )
+                _check_cells(stream, label)
+
+
+def _check_cells(stream: IO[bytes], label: str) -> None:
+    """Refuses what the library would take badly: it reads an error as an empty cell, and it holds a sheet
+    as a full rectangle, so that one far-off cell could use up all memory."""
+    rows, columns, text = 0, 0, b""
+    while chunk := stream.read(limits.MEGABYTE):
+        text = text[-200:] + chunk
+        if b't="e"' in text and (error := _ERROR_CELL.search(text)):
+            raise InputError(
+                f"{label}, cell {error[1].decode()}: it holds an error, such as #DIV/0! or #N/A. Mend or empty it"
+            )
+        rows = max([rows, *map(int, set(_CELL_ROW.findall(text)))])
+        columns = max([columns, *map(_column_number, set(_CELL_COLUMN.findall(text)))])
+        if rows * columns > SHEET_CELLS:
+            raise InputError(
+                f"{label}: a sheet spans {rows:,} rows and {columns:,} columns, more than the limit of "
+                f"{SHEET_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV"
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
 
 
 def _as_text(cell: Any) -> str:
@@ -71,7 +81,7 @@ def read_workbook(path: Path, label: str, wanted: frozenset[str]) -> Table:
 
     candidates: dict[str, tuple[Record, Iterator[Record]]] = {}
     try:
-        _check_extent(path, label)
+        _check_archive(path, label)
         with CalamineWorkbook.from_path(path) as workbook:
             for sheet in workbook.sheets_metadata:
                 if sheet.visible != SheetVisibleEnum.Visible:

@@ -17,6 +17,7 @@ from runner.protocol.templates.meter import Refused, size_of, spend, too_large
 from runner.protocol.templates.operations import (
     FILTERS,
     METHODS,
+    TESTS,
     call_method,
     charged,
     operator_cost,
@@ -42,17 +43,14 @@ class _Formatter(SandboxedFormatter):
         return super().format_field(value, format_spec)
 
 
-def _missing_key(mapping: Any, key: Any) -> str:
-    return f"there is no '{key}'. {suggestion(key, mapping)}"
-
-
 class _Missing(StrictUndefined):
     __slots__ = ()
 
     @property
     def _undefined_message(self) -> str:
         if isinstance(self._undefined_obj, dict):
-            return _missing_key(self._undefined_obj, self._undefined_name)
+            key = str(self._undefined_name)[:100]
+            return f"there is no '{key}'. {suggestion(key, self._undefined_obj)}"
         if self._undefined_obj is None:
             return f"'{self._undefined_name}' is asked of something that has no value"
         return super()._undefined_message
@@ -66,6 +64,11 @@ def _printable(value: Any) -> Any:
     return "" if value is None else value
 
 
+def _timed(value: Any) -> Any:
+    spend(0)
+    return value
+
+
 def _joined(pieces: Iterable[str]) -> str:
     kept, size = [], 0
     for piece in pieces:
@@ -76,8 +79,12 @@ def _joined(pieces: Iterable[str]) -> str:
     return "".join(kept)
 
 
+def _named(kwargs: dict[str, Any]) -> list[Any]:
+    return [value for name, value in kwargs.items() if name not in ("_loop_vars", "_block_vars")]
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops: ClassVar[frozenset[str]] = frozenset({"+", "*", "**", "%"})  # type: ignore[misc]
+    intercepted_binops: ClassVar[frozenset[str]] = frozenset({"+", "*", "**", "%"})
     concat = staticmethod(_joined)  # type: ignore[assignment]
 
     def __init__(self) -> None:
@@ -89,12 +96,14 @@ class Sandbox(ImmutableSandboxedEnvironment):
             extensions=[_TokenLimit, "jinja2.ext.loopcontrols"],
         )
         del self.globals["lipsum"]
+        self.tests.update(TESTS)
         # No template can spell a name with a space, so only `Metering` reaches these.
         self.filters = {
             **FILTERS,
             "as printed": _printable,
             "as built": charged,
             "as paced": paced,
+            "as timed": _timed,
             "as method": self._method,
         }
 
@@ -128,8 +137,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return partial(_Formatter(self).format, owner)
         return partial(call_method, owner, name)
 
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
-        spend(1)
+    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # A macro could double its `varargs` or `kwargs` on each call.
+        spend(sum(size_of(arg) for arg in (*args, *_named(kwargs)) if type(arg) in (tuple, dict)))
         if isinstance(function, LoopContext):
             args = tuple(map(paced, args))
         result = super().call(context, function, *args, **kwargs)
@@ -159,6 +169,8 @@ class Metering(NodeTransformer):
                 node.node = _through("as method", method.node, nodes.Const(method.attr))
             case nodes.Tuple(ctx="load") | nodes.List() | nodes.Dict() | nodes.Getitem(arg=nodes.Slice()):
                 return _through("as built", node)
+            case nodes.Compare():
+                return _through("as timed", node)
             case nodes.Filter(name=name) if name not in FILTERS:
                 hint = "Use `shuffle`, which is seeded." if name == "random" else suggestion(name, FILTERS)
                 raise TemplateSyntaxError(f"there is no filter '{name}'. {hint}", node.lineno)

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import Any
 
-from jinja2 import Undefined
+from jinja2 import StrictUndefined, Undefined
 from jinja2.utils import Namespace
 
 from runner import limits
@@ -61,8 +61,10 @@ def size_of(value: Any) -> int:
             if size > limits.RENDERED_CHARACTERS:
                 break
         return size
-    if isinstance(value, Undefined):
+    if isinstance(value, StrictUndefined):
         value._fail_with_undefined_error()
+    if isinstance(value, Undefined):  # an `if` with no `else`
+        return 0
     kind: Any = type(value)
     has_only_an_address = kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__
     if has_only_an_address or callable(value) or isinstance(value, set | Namespace):

@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from jinja2 import Undefined, pass_context
-from jinja2.defaults import DEFAULT_FILTERS
+from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.runtime import Context, LoopContext
 from jinja2.utils import Cycler
 
@@ -62,6 +62,10 @@ def _wrapped(
     return (len(text) * len(wrapstring or "\n") + longest_word**2 // 100) // max(width, 1)
 
 
+def _searched(text: Any, chars: Any = None, *_: Any, **__: Any) -> int:
+    return len(str(text)) * len(chars or "") // 1000
+
+
 def _summed(values: Any, attribute: Any = None, start: Any = 0) -> int:
     return 0 if isinstance(start, int | float) else len(values) * size_of(values) // 100
 
@@ -78,10 +82,12 @@ _FILTER_COSTS: dict[str, Callable[..., int]] = {
     "slice": lambda values, slices, fill_with=None: slices * (8 + size_of(fill_with)),
     "sum": _summed,
     "tojson": lambda value, indent=None: (indent or 0) ** 2 * 100,
+    "trim": _searched,
     "wordwrap": _wrapped,
 }
 _METHOD_COSTS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("center", "ljust", "rjust", "zfill"), _padded),
+    **dict.fromkeys(("strip", "lstrip", "rstrip", "rfind", "rindex", "rpartition", "rsplit"), _searched),
     "join": lambda text, values: len(text) * len(values),
     "replace": _replaced,
 }
@@ -162,12 +168,19 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return metered
 
 
+# Jinja's own apply % to whatever they are given, and on text that formats it.
+TESTS: dict[str, Any] = {
+    "odd": lambda value: divmod(value, 2)[1] == 1,
+    "even": lambda value: divmod(value, 2)[1] == 0,
+    "divisibleby": lambda value, num: divmod(value, num)[1] == 0,
+}
+
 _LEFT_OUT = {"random", "pprint", "attr", "urlize", "striptags", "xmlattr"}
 _FREE = {"default", "d", "length", "count"}  # they make nothing, and `default` must see what is undefined
 _OWN = {"shuffle": _shuffle, "tojson": _to_json, "fromjson": _from_json}
 
 FILTERS: dict[str, Any] = {
-    name: function if name in _FREE else _metered(name, function)  # type: ignore[arg-type]
-    for name, function in {**DEFAULT_FILTERS, **_OWN}.items()
+    name: function if name in _FREE else _metered(name, function)
+    for name, function in {**JINJA_FILTERS, **_OWN}.items()
     if name not in _LEFT_OUT
 }
