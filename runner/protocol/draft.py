@@ -78,7 +78,7 @@ def _key_of(document: Document, fault: ErrorDetails) -> Key:
 
 
 def _read_as_meant(document: Document, fault: ErrorDetails) -> bool:
-    """Lets the schema settle what YAML guessed: 2024 as text, "3" as a number, nothing as an empty section."""
+    """The schema settles what YAML guessed: 2024 as text, "3" as a number, nothing as a section."""
     key = _key_of(document, fault)
     if key not in document.typed:
         return False
@@ -131,7 +131,7 @@ def _cause(fault: ErrorDetails, key: Key) -> str:
     if kind == "extra_forbidden":
         hint = suggestion(str(key[-1])[:100], _section_at(key[:-1]).model_fields)
         if homes := _homes(key[-1]):
-            hint = f"It belongs {homes[0]}. {hint}"
+            hint = f"It belongs {' or '.join(homes[:2])}."
         return f"unknown key. {'Put a space after the colon.' if ':' in str(key[-1]) else hint}"
     if kind == "missing":
         if isinstance(key[-1], int):

@@ -9,6 +9,7 @@ from typing import Any
 from runner.protocol.strict_json import parse_json
 
 _LONGEST_NUMBER = 4_000
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SPACED = r"[1-9]\d{0,2}(?:[ '’\u00a0\u202f\u2009]\d{3})+"
 
 
@@ -48,10 +49,10 @@ def member(value: Any) -> str | None:
     if value is None or isinstance(value, bool):
         return "null" if value is None else str(value).lower()
     if isinstance(value, str):
-        return folded(value)
+        return None if _SURROGATE.search(value) else folded(value)
     if isinstance(value, int | float | Decimal):
         number = Decimal(str(value))
-        return plain(number) if abs(number.adjusted()) <= _LONGEST_NUMBER else None
+        return plain(number) if number.is_finite() and abs(number.adjusted()) <= _LONGEST_NUMBER else None
     return None
 
 
@@ -86,12 +87,10 @@ def _number(text: str, decimal_comma: bool) -> str:
     raise ValueError(f"{text[:60]!r} is not a number. Give the number alone, or use `match: text`")
 
 
-def _members(text: str) -> list[str]:
+def _members(text: str, decimal_comma: bool) -> list[str]:
     if not text.startswith("["):
-        if ";" in text and "," in text:
-            raise ValueError(
-                f"{text[:60]!r} could be split at its commas or its semicolons. Write a JSON list"
-            )
+        if (";" in text and "," in text) or (decimal_comma and re.search(r"\d,\d", text)):
+            raise ValueError(f"{text[:60]!r} could be split in more than one way. Write a JSON list")
         return sorted({folded(part) for part in re.split("[,;]", text)} - {""})
     try:
         values = read_literal(text)
@@ -110,5 +109,5 @@ def parse_expected(text: str, match: str, *, decimal_comma: bool) -> str | list[
     if match == "number":
         return _number(stripped, decimal_comma)
     if match == "set":
-        return _members(stripped)
+        return _members(stripped, decimal_comma)
     return text if match == "exact" else stripped

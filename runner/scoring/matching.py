@@ -30,7 +30,7 @@ def matches(action: Action, field: str, expected: str | list[str], match: str) -
 
 def is_expected(value: Any, expected: str | list[str], match: str) -> bool:
     if isinstance(expected, list):
-        return set(map(member, value if isinstance(value, list) else [value])) == set(expected)
+        return _members(value if isinstance(value, list) else [value], expected) == set(expected)
     if isinstance(value, str):
         if match == "number":
             return read_number(value) == Decimal(expected)
@@ -45,6 +45,17 @@ def is_expected(value: Any, expected: str | list[str], match: str) -> bool:
         return _same(value, read_literal(expected.strip()), match)
     except ValueError:
         return False
+
+
+def _members(values: list[Any], expected: list[str]) -> set[str | None]:
+    """A number stands for the member that spells it, so that 1.5 is the 1.50 of a spreadsheet."""
+    if all(isinstance(value, str) for value in values):
+        return set(map(member, values))
+    spellings = {member(number): text for text in expected if (number := _json_number(text)) is not None}
+    return {
+        member(value) if isinstance(value, str) else spellings.get(member(value) or "", member(value))
+        for value in values
+    }
 
 
 class _Comparable:
@@ -75,7 +86,7 @@ class _Text(_Comparable, str):
 
 class _Members(_Comparable, list[str]):
     def __contains__(self, value: object) -> bool:
-        return member(value) in self.normal
+        return _members([value], list(self)) <= set(self)
 
 
 def comparable(expected: str | list[str] | None, match: str) -> Any:

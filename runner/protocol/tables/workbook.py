@@ -20,6 +20,7 @@ SHEET_CELLS = 20_000_000
 _CELL_COLUMN = re.compile(rb"""\sr=["']([A-Za-z]{1,9})\d""")
 _CELL_ROW = re.compile(rb"""\sr=["'][A-Za-z]{1,9}(\d{1,20})""")
 _ERROR_CELL = re.compile(rb'<c r="([A-Z]+\d+)"[^<>]* t="e"')
+_UNCOMPUTED_CELL = re.compile(rb'<c r="([A-Z]+\d+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def _check_archive(path: Path, label: str) -> None:
@@ -32,14 +33,19 @@ def _check_archive(path: Path, label: str) -> None:
 
 
 def _check_cells(stream: IO[bytes], label: str) -> None:
-    """Refuses what the library would take badly: it reads an error as an empty cell, and it holds a sheet
-    as a full rectangle, so that one far-off cell could use up all memory."""
+    """Refuses what the library would take badly: it reads a cell with no usable value as an empty one, and
+    it holds a sheet as a full rectangle, so that one far-off cell could use up all memory."""
     rows, columns, text = 0, 0, b""
     while chunk := stream.read(limits.MEGABYTE):
-        text = text[-200:] + chunk
+        text = text[-10_000:] + chunk
         if b't="e"' in text and (error := _ERROR_CELL.search(text)):
             raise InputError(
-                f"{label}, cell {error[1].decode()}: it holds an error, such as #DIV/0! or #N/A. Mend or empty it"
+                f"{label}, cell {error[1].decode()}: it holds an error, such as #N/A. Mend or empty it"
+            )
+        if b"</f>" in text and (formula := _UNCOMPUTED_CELL.search(text)):
+            raise InputError(
+                f"{label}, cell {formula[1].decode()}: its formula has no saved result. "
+                "Open the workbook in a spreadsheet program and save it"
             )
         rows = max([rows, *map(int, set(_CELL_ROW.findall(text)))])
         columns = max([columns, *map(_column_number, set(_CELL_COLUMN.findall(text)))])
@@ -86,7 +92,7 @@ def read_workbook(path: Path, label: str, wanted: frozenset[str]) -> Table:
             for sheet in workbook.sheets_metadata:
                 if sheet.visible != SheetVisibleEnum.Visible:
                     continue
-                records = _records(workbook.get_sheet_by_name(sheet.name))
+                records = _records(workbook.get_sheet_by_name(sheet.name, load_merged_cells=False))
                 if opening := list(islice(records, OPENING_RECORDS)):
                     header = find_header(opening, wanted)
                     candidates[sheet.name] = opening[header], chain(opening[header + 1 :], records)

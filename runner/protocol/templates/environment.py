@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, nodes
 from jinja2.ext import Extension
@@ -84,8 +84,8 @@ def _named(kwargs: dict[str, Any]) -> list[Any]:
 
 
 class Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops: ClassVar[frozenset[str]] = frozenset({"+", "*", "**", "%"})
-    concat = staticmethod(_joined)  # type: ignore[assignment]
+    intercepted_binops = frozenset({"+", "*", "**", "%"})
+    concat = staticmethod(_joined)
 
     def __init__(self) -> None:
         super().__init__(

@@ -168,8 +168,10 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     return metered
 
 
-# Jinja's own apply % to whatever they are given, and on text that formats it.
 TESTS: dict[str, Any] = {
+    # Whether something undefined is none is unknown, not false.
+    "none": lambda value: bool(value) if isinstance(value, Undefined) else value is None,
+    # Jinja's own apply % to whatever they are given, and on text that formats it.
     "odd": lambda value: divmod(value, 2)[1] == 1,
     "even": lambda value: divmod(value, 2)[1] == 0,
     "divisibleby": lambda value, num: divmod(value, num)[1] == 0,
