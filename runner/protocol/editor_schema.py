@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from runner.protocol.schema.analysis import Measure
 from runner.protocol.schema.base import OneOrMore
 from runner.protocol.schema.spec import Spec
 
@@ -16,7 +17,7 @@ class _WithShortForms(GenerateJsonSchema):
             return {"anyOf": [full["items"], full]}
         if full.get("type") == "string":
             return {"type": ["string", "number", "boolean"]}
-        if full.get("$ref", "").rpartition(".")[2].startswith("Measure"):
+        if "$ref" in full and self.resolve_ref_schema(full).get("title") == Measure.__name__:
             return {"anyOf": [{"type": "string"}, full]}
         return full
 

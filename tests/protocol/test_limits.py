@@ -131,10 +131,10 @@ def far_cell():
 
 def swelling_workbook():
     saved = io.BytesIO()
-    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("xl/sharedStrings.xml", "w") as part:
-            for _ in range(limits.TABLE_BYTES // limits.MEGABYTE + 1):
-                part.write(bytes(limits.MEGABYTE))
+    archive = zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("xl/sharedStrings.xml", "w") as part:
+        for _ in range(limits.TABLE_BYTES // limits.MEGABYTE + 1):
+            part.write(bytes(limits.MEGABYTE))
     return saved.getvalue()
 
 

@@ -51,7 +51,7 @@ def render(source, **more):
         ("{{ 'a #### 18'.split('####')[-1].strip() }} {{ 'abc'[1:] }}", "18 bc"),
         ("{{ '%.2f' | format(2.5) }} {{ '%03d' % 7 }} {{ '{:>3}{a}'.format(1, a=2) }}", "2.50 007   12"),
         (
-            "{% set n = namespace(sum=0) %}{% for x in range(4) %}{% set n.sum = n.sum + x %}{% endfor %}{{ n.sum }}",
+            "{% set n = namespace(a=0) %}{% for x in range(4) %}{% set n.a = n.a + x %}{% endfor %}{{ n.a }}",
             "6",
         ),
         (
@@ -61,6 +61,7 @@ def render(source, **more):
         ("{% filter upper %}a{% endfilter %}{% raw %}{{ a }}{% endraw %}{{ 4 is even }}", "A{{ a }}True"),
         ("{% set comma = joiner() %}{% for x in [1, 2] %}{{ comma() }}{{ x }}{% endfor %}", "1, 2"),
         ("{% for x in [[1], 2] recursive %}{{ loop(x) if x is sequence else x }}{% endfor %}", "12"),
+        ("{{ ' 7' | int + '2.5' | float + 'n/a' | int(1) + 'a' | int(base=16) }}", "20.5"),
         ('Reply {"a": {"b": 1}}', 'Reply {"a": {"b": 1}}'),
     ],
 )
@@ -79,6 +80,8 @@ def test_rendering(source, text):
         ("{{ actions[0].move }}", "'move' is asked of something that has no value"),
         ("a\n{% if true %}", "p.md, line 2: Unexpected end of template"),
         ("{{ 1 | uper }}", "Did you mean 'upper'?"),
+        ("{{ '2,5' | float }}", "'2,5' is not a number"),
+        ("{{ item.note | int }}", "None is not a number"),
         ("{{ 1 // 0 }}", "by zero"),
         ("{{ item.choices | shuffle }}", "fromjson"),
         ("{{ item.items | fromjson }}", "'socks' is not JSON"),

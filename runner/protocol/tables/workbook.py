@@ -15,8 +15,6 @@ from runner.protocol.tables.grid import OPENING_RECORDS, Record, find_header, hi
 from runner.protocol.tables.table import Table
 from runner.protocol.text import check_size
 
-SHEET_CELLS = 20_000_000
-
 _CELL_COLUMN = re.compile(rb"""\sr=["']([A-Za-z]{1,9})\d""")
 _CELL_ROW = re.compile(rb"""\sr=["'][A-Za-z]{1,9}(\d{1,20})""")
 _ERROR_CELL = re.compile(rb'<c r="([A-Z]+\d+)"[^<>]* t="e"')
@@ -49,10 +47,10 @@ def _check_cells(stream: IO[bytes], label: str) -> None:
             )
         rows = max([rows, *map(int, set(_CELL_ROW.findall(text)))])
         columns = max([columns, *map(_column_number, set(_CELL_COLUMN.findall(text)))])
-        if rows * columns > SHEET_CELLS:
+        if rows * columns > limits.SHEET_CELLS:
             raise InputError(
                 f"{label}: a sheet spans {rows:,} rows and {columns:,} columns, more than the limit of "
-                f"{SHEET_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV"
+                f"{limits.SHEET_CELLS:,} cells. Delete the unused rows and columns, or save it as CSV"
             )
 
 

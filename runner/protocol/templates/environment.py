@@ -25,14 +25,12 @@ from runner.protocol.templates.operations import (
     widths,
 )
 
-TEMPLATE_TOKENS = 50_000
-
 
 class _TokenLimit(Extension):
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
         for count, token in enumerate(stream):
-            if count == TEMPLATE_TOKENS:
-                cause = f"its tags hold more than the limit of {TEMPLATE_TOKENS:,} words and symbols"
+            if count == limits.TEMPLATE_TOKENS:
+                cause = f"its tags hold more than the limit of {limits.TEMPLATE_TOKENS:,} words and symbols"
                 raise TemplateSyntaxError(cause, token.lineno)
             yield token
 

@@ -16,6 +16,7 @@ from runner.protocol.strict_json import parse_json
 from runner.protocol.templates.meter import Refused, size_of, spend
 
 _INTEGER_BITS = 14_000  # Python will not write a longer integer as text
+_UNREADABLE = object()
 _PERCENT_FIELD = re.compile(r"%(?:\([^)%]*\))?([-#+ \d.*]*)")
 
 METHODS: dict[type, frozenset[str]] = {
@@ -154,6 +155,18 @@ def _from_json(value: Any) -> Any:
     return parse_json(value) if isinstance(value, str) else value
 
 
+def _strict(name: str) -> Callable[..., Any]:
+    """Jinja's `int` and `float` make 0 of what they cannot read, which would pass for data."""
+
+    def convert(value: Any, default: Any = _UNREADABLE, *args: Any, **kwargs: Any) -> Any:
+        number = JINJA_FILTERS[name](value, default, *args, **kwargs)  # type: ignore[operator]
+        if number is _UNREADABLE:
+            raise Refused(f"{value!r:.60} is not a number. To put one in its place, write `{name}(0)`")
+        return number
+
+    return convert
+
+
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     cost = _FILTER_COSTS.get(name)
     first = 1 if hasattr(function, "jinja_pass_arg") else 0
@@ -179,7 +192,13 @@ TESTS: dict[str, Any] = {
 
 _LEFT_OUT = {"random", "pprint", "attr", "urlize", "striptags", "xmlattr"}
 _FREE = {"default", "d", "length", "count"}  # they make nothing, and `default` must see what is undefined
-_OWN = {"shuffle": _shuffle, "tojson": _to_json, "fromjson": _from_json}
+_OWN = {
+    "shuffle": _shuffle,
+    "tojson": _to_json,
+    "fromjson": _from_json,
+    "int": _strict("int"),
+    "float": _strict("float"),
+}
 
 FILTERS: dict[str, Any] = {
     name: function if name in _FREE else _metered(name, function)
