@@ -52,6 +52,9 @@ class Keys:
         secrets |= {key.replace("/", "\\/") for key in secrets}  # as some servers write it in JSON
         self._secrets = sorted(secrets, key=len, reverse=True)
 
+    def __contains__(self, variable: str) -> bool:
+        return variable in self._keys
+
     def require(self, base_url: str) -> None:
         if self.key_for(base_url) is None and key_variable(base_url) == OPENROUTER_VARIABLE:
             raise InputError(

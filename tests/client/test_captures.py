@@ -11,10 +11,10 @@ from runner.client.endpoints import Served, Unavailable, check_pin, declared
 from runner.client.exchange import Exchange
 from runner.client.prices import reservation
 from tests.client.helpers import entry, read
-from tests.support import SHARED
+from tests.support import SHARED, needs_shared
 
 CAPTURES = SHARED / "openrouter" / "captures"
-pytestmark = pytest.mark.skipif(not CAPTURES.is_dir(), reason="the recordings are absent")
+pytestmark = needs_shared
 
 # name: (what it is, nano-dollars billed)
 CHATS = {

@@ -9,11 +9,6 @@ KEY = "sk-or-v1-0123456789abcdef"
 OPENROUTER = "https://openrouter.ai/api/v1"
 
 
-@pytest.fixture(autouse=True)
-def no_real_key(monkeypatch):
-    monkeypatch.delenv("OPENROUTER_API_KEY", raising=False)
-
-
 @pytest.mark.parametrize(
     ("url", "variable"),
     [
