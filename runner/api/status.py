@@ -1,0 +1,105 @@
+"""`status`: where a study stands."""
+
+from dataclasses import dataclass
+from typing import overload
+
+from runner.errors import RunnerError
+from runner.money import to_nano, to_usd
+from runner.protocol.registry import Registry
+from runner.study.study import Study
+from runner.workspace import PathLike, Workspace
+
+
+@dataclass(frozen=True)
+class Version:
+    version: int
+    hash: str
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    version: int
+    hash: str
+    head: str | None
+    state: str
+    """`frozen`, `running`, `paused`, `stopped` or `complete`."""
+    stopped_by: str | None
+    scheduled: int
+    outcomes: dict[str, int]
+    left: int
+    """Trials that have no outcome yet."""
+    unjudged: int
+    """Verdicts that roles added by amendment still owe."""
+    ended: str | None
+    """Why the last collection ended: `complete`, `limit`, `pilot`, `stopped`, `paused`, `interrupted`, `fault`."""
+    message: str | None
+    impossible_claims: int
+    """Claims of success, and passes, on impossible items."""
+    budget_usd: str
+    billed_usd: str
+    held_usd: str
+    versions: list[Version]
+    earlier_journals: int
+    simulated: bool
+    problems: list[str]
+
+
+@dataclass(frozen=True)
+class Overview:
+    studies: list[Status]
+    drafts: list[str]
+    """Those that are not frozen yet."""
+    problems: list[str]
+
+
+@overload
+def status(name: None = None, *, workspace: PathLike = ".") -> Overview: ...
+@overload
+def status(name: PathLike, *, workspace: PathLike = ".") -> Status: ...
+def status(name: PathLike | None = None, *, workspace: PathLike = ".") -> Status | Overview:
+    """One study, or with no name all of them. It works while a collection runs."""
+    if name is not None:
+        with Study.open(name, workspace) as study:
+            return status_of(study)
+    space, overview = Workspace(workspace), Overview([], [], [])
+    for each in space.names():
+        try:
+            if Registry(space.study(each)).manifest_path(1).exists():
+                overview.studies.append(status(each, workspace=workspace))
+            else:
+                overview.drafts.append(each)
+        except RunnerError as error:
+            overview.problems.append(f"{each}: {error}")
+    return overview
+
+
+def status_of(study: Study) -> Status:
+    state, latest = study.state, study.latest
+    ending = state.ending or {}
+    return Status(
+        name=study.name,
+        version=latest.version,
+        hash=latest.hash,
+        head=study.journal.head if study.journal else None,
+        state=study.phase,
+        stopped_by=state.stopped_by,
+        scheduled=state.scheduled,
+        outcomes=state.outcomes(),
+        left=state.pending,
+        unjudged=state.unjudged,
+        ended=ending.get("why"),
+        message=ending.get("message"),
+        impossible_claims=state.success_claims,
+        budget_usd=to_usd(to_nano(latest.spec.stop.budget_usd)),
+        billed_usd=to_usd(state.ledger.billed),
+        held_usd=to_usd(state.ledger.held),
+        versions=[
+            Version(each.version, each.hash, each.amendment["reason"] if each.amendment else None)
+            for each in study.protocols
+        ],
+        earlier_journals=study.earlier_journals,
+        simulated=study.simulated,
+        problems=study.problems(),
+    )

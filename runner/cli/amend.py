@@ -1,0 +1,42 @@
+from textwrap import indent
+from typing import Annotated
+
+import typer
+
+from runner.cli.common import HERE, JsonOption, Name, WorkspaceOption, command, dollars, print_json, say
+from runner.cli.freeze import print_frozen
+
+
+def amend(
+    name: Name,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why the plan changes. Reports disclose it.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the effect, and write nothing.")] = False,
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Freeze the edited draft as the next version, with a reason."""
+    from runner.api.amend import amend
+
+    amended = amend(name, reason=reason, workspace=workspace, dry_run=dry_run)
+    if as_json:
+        return print_json(amended)
+    say(f"Changes from version {amended.version - 1}", bold=True)
+    say(indent("\n".join(amended.changes), "  "))
+    say("\nEffect", bold=True)
+    cost = dollars(amended.governed_worst_case_usd)
+    say(f"  {amended.governs:,} trials have no reply yet and will run under it, for at most {cost}")
+    for count, what in (
+        (amended.reopened, "of those are reopened"),
+        (amended.kept, "keep their protocol and score"),
+        (amended.withdrawn, "are withdrawn, and stay in the totals as unsent"),
+        (amended.unjudged, "verdicts will be bought on stored replies, marked post hoc"),
+    ):
+        if count:
+            say(f"  {count:,} {what}")
+    if amended.post_hoc_contrasts:
+        say(f"  These contrasts are post hoc: {', '.join(amended.post_hoc_contrasts)}", colour="yellow")
+    if dry_run:
+        return say("\nThis was a dry run. Nothing was written.")
+    say(f"\nFroze {amended.name}, version {amended.version}", bold=True)
+    print_frozen(amended)
+    return say(f"\nCommit protocols/frozen/, then run: {command('collect', name, workspace)}")

@@ -1,0 +1,69 @@
+"""What the commands share: options, JSON output, and keeping other people's text inert."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="A study's name, or its draft's path.")]
+NameOrJournal = Annotated[
+    str, typer.Argument(metavar="NAME", help="A study's name, its draft's path, or a journal's path.")
+]
+WorkspaceOption = Annotated[
+    Path, typer.Option("--workspace", metavar="DIR", help="The workspace.", show_default="the current folder")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Write one JSON document and nothing else.")]
+
+HERE = Path()
+
+# Control characters but tab and line end, and those that reorder text.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: object) -> str:
+    """Spells out whatever a terminal would obey."""
+    return _CONTROLS.sub(lambda found: ascii(found.group())[1:-1], str(text))
+
+
+def say(text: str = "", *, bold: bool = False, colour: str | None = None, err: bool = False) -> None:
+    """Prints lines without loading Rich."""
+    styled = typer.style(plain(text), fg=colour, bold=bold or None) if bold or colour else plain(text)
+    typer.echo(styled, err=err, color=False if os.environ.get("NO_COLOR") else None)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """It reads no markup. Pass other people's text through `plain` all the same."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_json(result: object) -> None:
+    import orjson
+
+    options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
+    document = orjson.dumps(result, option=options).decode()
+    # JSON leaves some control characters as they are.
+    sys.stdout.buffer.write(_CONTROLS.sub(lambda found: f"\\u{ord(found.group()):04x}", document).encode())
+
+
+def command(verb: str, name: str, workspace: Path, *options: str) -> str:
+    """A command line that can be pasted."""
+    place = () if workspace == HERE else ("--workspace", str(workspace))
+    return shlex.join(("runner", verb, name, *place, *options))
+
+
+def dollars(usd: str) -> str:
+    """For reading, not for adding up: cents from a dollar on, and three digits below."""
+    amount = float(usd)
+    if amount == 0 or abs(amount) >= 1:
+        return f"${amount:,.2f}"
+    whole, _, fraction = f"{float(f'{amount:.3g}'):.9f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"

@@ -1,0 +1,86 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from runner.cli.common import HERE, JsonOption, WorkspaceOption, command, dollars, print_json, say
+
+if TYPE_CHECKING:
+    from runner.api.status import Overview, Status
+
+
+def status(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="A study. By default, all.")] = None,
+    workspace: WorkspaceOption = HERE,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the studies, their versions, state and counts."""
+    from runner.api.status import Overview, status
+
+    result = status(name, workspace=workspace)
+    if as_json:
+        print_json(result)
+    elif isinstance(result, Overview):
+        _print_overview(result)
+    else:
+        print_status(result, workspace)
+
+
+def print_status(status: "Status", workspace: Path, *options: str, err: bool = False) -> None:
+    """`options` are those that the command to continue should carry."""
+    line = partial(say, err=err)
+    rule = f" by {status.stopped_by}" if status.stopped_by else ""
+    line(f"{status.name}: {status.state}{rule}{' (SIMULATED)' if status.simulated else ''}", bold=True)
+    for version in status.versions:
+        line(f"  version {version.version:<3} {version.hash[:16]}  {version.reason or ''}".rstrip())
+    counts = ", ".join(
+        f"{count:,} {outcome}" for outcome, count in reversed(status.outcomes.items()) if count
+    )
+    line(f"  trials      {status.scheduled:,}: {counts}")
+    held = f" and {dollars(status.held_usd)} held" if float(status.held_usd) else ""
+    line(f"  spend       {dollars(status.billed_usd)} billed{held}, of {dollars(status.budget_usd)}")
+    if status.head:
+        line(f"  head        {status.head}")
+    if status.earlier_journals:
+        line(f"  replicates  {status.earlier_journals} earlier journal(s) of this study")
+    if status.message and status.state != "complete":
+        line(f"\n{status.message}", colour="yellow")
+    for problem in status.problems:
+        line(f"\n{problem}", colour="red")
+    if status.impossible_claims:
+        warning = f"WARNING: {status.impossible_claims:,} trial(s) claimed success on an impossible item."
+        line(f"\n{warning}", bold=True, colour="red")
+    if status.state != "running" and not status.problems:
+        line("\n" + "\n".join(_next_steps(status, workspace, options)))
+
+
+def _next_steps(status: "Status", workspace: Path, options: tuple[str, ...]) -> list[str]:
+    name, steps = status.name, []
+    if float(status.held_usd):
+        steps.append(f"To learn the cost of what is held: {command('account', name, workspace)}")
+    if status.state == "complete" or status.stopped_by == "decisive":
+        return [*steps, f"Next: {command('report', name, workspace)}"]
+    left = f"{status.left:,} trials" + (f" and {status.unjudged:,} verdicts" if status.unjudged else "")
+    resume = command("collect", name, workspace, *options)
+    if not status.stopped_by:
+        return [*steps, f"{left} are left. To go on: {resume}"]
+    amend = command("amend", name, workspace, "--reason", "WHY")
+    loosen = f"{left} are left. To go on, loosen stop.{status.stopped_by} in the draft, then:"
+    return [*steps, loosen, f"  {amend}", f"  {resume}"]
+
+
+def _print_overview(overview: "Overview") -> None:
+    width = max(map(len, ["study", *overview.drafts, *(study.name for study in overview.studies)]))
+    say(
+        f"{'study':<{width}}  {'state':<9} {'version':>7} {'done':>9} {'scheduled':>9} {'billed':>10}",
+        bold=True,
+    )
+    for study in overview.studies:
+        done = study.scheduled - study.outcomes["unsent"]
+        figures = f"{study.version:>7} {done:>9,} {study.scheduled:>9,} {dollars(study.billed_usd):>10}"
+        say(f"{study.name:<{width}}  {study.state:<9} {figures}")
+    for draft in overview.drafts:
+        say(f"{draft:<{width}}  draft")
+    for problem in [*overview.problems, *(each for study in overview.studies for each in study.problems)]:
+        say(problem, colour="red")

@@ -1,0 +1,104 @@
+"""Compiles a draft and the files that it names into a manifest. Nothing is written here."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import rfc8785
+
+from runner import limits
+from runner.errors import InputError
+from runner.files import digest
+from runner.protocol.consistency import check_consistency
+from runner.protocol.draft import parse_draft
+from runner.protocol.protocol import MANIFEST_FORMAT, RULES, Protocol
+from runner.protocol.schedule import Trial
+from runner.protocol.selection import select_items
+from runner.protocol.sources import Key, Sources
+from runner.protocol.stamps import remember
+from runner.protocol.templates import Expression, Template, TemplateError
+from runner.workspace import StudyPaths
+
+
+class Compiled:
+    """A draft with all that it names read in."""
+
+    def __init__(self, paths: StudyPaths) -> None:
+        self.paths = paths
+        label = paths.workspace.label(paths.draft)
+        if not paths.draft.is_file():
+            raise InputError(f"There is no draft {label}.")
+        with paths.draft.open("rb") as stream:
+            data = stream.read(limits.DRAFT_BYTES + 1)
+        self._draft_digest = digest(data)
+        self.draft = draft = parse_draft(data, label)
+        spec = draft.spec
+        check_consistency(draft)
+        self.sources = sources = Sources(paths.workspace, draft)
+        texts = {path: sources.add_template(path, key) for key, path in self._prompt_files()}
+        columns = {column for path, text in texts.items() for column in Template(text, path).columns}
+        if spec.scorer.expected is not None:
+            columns |= Template(spec.scorer.expected, draft.place(("scorer", "expected"))).columns
+        if spec.scorer.passed is not None:
+            Expression(spec.scorer.passed, draft.place(("scorer", "passed")))
+        self.repeats_differ = any("shuffle" in text for text in (*texts.values(), spec.model_dump_json()))
+        self._selection = select_items(draft, sources, columns) if spec.items else None
+        root = spec.episode.root if spec.episode else None
+        self._content = {
+            "spec": spec.model_dump(mode="json"),
+            "files": sources.files,
+            "folders": sources.folders,
+            "items": self._selection.entry if self._selection else None,
+            "root": sources.digest_only(root, ("episode", "root")) if root else None,
+        }
+        protocol = self.protocol()
+        if (trials := protocol.schedule.size) > limits.TRIALS:
+            raise draft.error(
+                ("schedule",), f"this makes {trials:,} trials, and the limit is {limits.TRIALS:,}."
+            )
+        self._add_task_folders(protocol)
+
+    def protocol(self, version: int = 1, amendment: dict[str, Any] | None = None) -> Protocol:
+        identity = {"format": MANIFEST_FORMAT, "rules": RULES, "name": self.paths.name, "version": version}
+        manifest = rfc8785.dumps({**identity, **self._content, "amendment": amendment})  # type: ignore[dict-item]
+        return Protocol(manifest, self.sources.blobs.__getitem__, self.draft.label)
+
+    def remember_as(self, protocol: Protocol) -> None:
+        remember(self.paths, protocol.hash, self._draft_digest, self.sources.stamps)
+
+    def distinct_trials(self, protocol: Protocol) -> Iterator[tuple[Trial, int]]:
+        """Trials that may render differently, each with the number of repeats that it stands for."""
+        if self.repeats_differ:
+            return ((trial, 1) for trial in protocol.schedule)
+        cells, repeats = len(protocol.cells), protocol.spec.schedule.repeats
+        firsts = range(0, len(protocol.schedule), cells * repeats)
+        return ((protocol.schedule.trial(first + cell), repeats) for first in firsts for cell in range(cells))
+
+    def item_error(self, protocol: Protocol, trial: Trial, cause: object) -> InputError:
+        if not self._selection:
+            return InputError(str(cause))
+        index = trial.position // (len(protocol.cells) * protocol.spec.schedule.repeats)
+        return InputError(f"{str(cause).rstrip()}\nThe item is {self._selection.places[index]}.")
+
+    def _prompt_files(self) -> Iterator[tuple[Key, str]]:
+        for name, condition in self.draft.spec.conditions.items():
+            if condition.system:
+                yield ("conditions", name, "system"), condition.system
+            for path in condition.user:
+                yield ("conditions", name, "user"), path
+        for name, role in self.draft.spec.roles.items():
+            yield ("roles", name, "prompt"), role.prompt
+
+    def _add_task_folders(self, protocol: Protocol) -> None:
+        if not (episode := protocol.spec.episode):
+            return
+        folders = {
+            ("episode", "folder"): episode.folder,
+            ("episode", "grader", "folder"): episode.grader.folder,
+        }
+        for key, source in folders.items():
+            for trial, _ in self.distinct_trials(protocol) if source else ():
+                try:
+                    path = protocol.render(source or "", self.draft.place(key), protocol.context(trial))
+                except TemplateError as error:
+                    raise self.item_error(protocol, trial, error) from None
+                self.sources.add_folder(path, key)

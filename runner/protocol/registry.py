@@ -1,0 +1,67 @@
+"""The folder of frozen versions that people commit, with the id and head of each journal."""
+
+import json
+from collections.abc import Mapping
+from itertools import count, takewhile
+from pathlib import Path
+from typing import TypedDict
+
+from runner.errors import IntegrityError
+from runner.files import write_durably
+from runner.protocol.protocol import Protocol
+from runner.workspace import StudyPaths
+
+
+class JournalEntry(TypedDict):
+    id: str
+    seq: int
+    head: str
+
+
+class Registry:
+    def __init__(self, paths: StudyPaths) -> None:
+        self.folder = paths.registry
+        self._label = paths.workspace.label
+        self._journals = self.folder / "journals.json"
+
+    def manifest_path(self, version: int) -> Path:
+        return self.folder / f"{version}.json"
+
+    def protocols(self) -> list[Protocol]:
+        paths = takewhile(Path.is_file, map(self.manifest_path, count(1)))
+        return [Protocol(path.read_bytes(), self.blob, self._label(path)) for path in paths]
+
+    def blob(self, digest: str) -> bytes:
+        path = self.folder / "files" / Path(digest).name
+        if not path.is_file():
+            raise IntegrityError(f"{self._label(path)} is missing. Restore it from version control.")
+        return path.read_bytes()
+
+    def add(self, protocol: Protocol) -> None:
+        """The manifest goes last, so a version is either whole or absent."""
+        # Git would otherwise rewrite line ends on Windows, and with them the digests.
+        write_durably(self.folder / ".gitattributes", b"* -text\n")
+        for digest in protocol.blob_digests:
+            if not (path := self.folder / "files" / digest).exists():
+                write_durably(path, protocol.blob(digest))
+        write_durably(self.manifest_path(protocol.version), protocol.manifest_bytes)
+
+    def journals(self) -> list[JournalEntry]:
+        if not self._journals.exists():
+            return []
+        try:
+            return [_entry(entry) for entry in json.loads(self._journals.read_bytes())]
+        except (ValueError, KeyError, TypeError) as error:
+            label = self._label(self._journals)
+            raise IntegrityError(f"{label} is damaged ({error}). Restore it from version control.") from None
+
+    def record_head(self, journal_id: str, seq: int, head: str) -> None:
+        entries = {entry["id"]: entry for entry in self.journals()}
+        latest = JournalEntry(id=journal_id, seq=seq, head=head)
+        if entries.get(journal_id) != latest:
+            entries[journal_id] = latest
+            write_durably(self._journals, f"{json.dumps(list(entries.values()), indent=2)}\n".encode())
+
+
+def _entry(entry: Mapping[str, str]) -> JournalEntry:
+    return JournalEntry(id=str(entry["id"]), seq=int(entry["seq"]), head=str(entry["head"]))

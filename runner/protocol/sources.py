@@ -1,0 +1,83 @@
+"""The workspace files that a draft names, read once and kept in a form that is the same on any machine."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from runner import limits
+from runner.errors import InputError, suggestion
+from runner.files import digest, file_digest
+from runner.protocol.draft import Draft, decode_text
+from runner.protocol.stamps import stamp
+from runner.workspace import Workspace
+
+Key = tuple[str | int, ...]
+
+_LITTER = {"__pycache__", ".DS_Store", "Thumbs.db"}
+
+
+class Sources:
+    def __init__(self, workspace: Workspace, draft: Draft) -> None:
+        self._workspace = workspace
+        self._draft = draft
+        self.blobs: dict[str, bytes] = {}
+        self.files: dict[str, str] = {}
+        self.folders: dict[str, dict[str, tuple[str, bool]]] = {}
+        self.stamps: dict[str, str] = {}
+
+    def locate(self, relative: str, key: Key, *, folder: bool = False) -> Path:
+        try:
+            path = self._workspace.source(relative)
+        except (ValueError, OSError) as error:
+            raise self._draft.error(key, f"{error}.") from None
+        if not (path.is_dir() if folder else path.is_file()):
+            near = [self._workspace.label(other) for other in sorted(path.parent.glob("[!.]*"))]
+            hint = suggestion(relative, near) if near else "Paths are relative to the workspace."
+            raise self._draft.error(key, f"there is no {'folder' if folder else 'file'} {relative}. {hint}")
+        if relative not in self.stamps:
+            self.stamps[relative] = stamp(path)
+        return path
+
+    def keep(self, data: bytes) -> str:
+        name = digest(data)
+        self.blobs[name] = data
+        return name
+
+    def add_template(self, relative: str, key: Key) -> str:
+        text = decode_text(_read(self.locate(relative, key), relative, limits.TEMPLATE_BYTES), relative)
+        text = text.rstrip("\n")  # editors add a last line end unasked
+        self.files[relative] = self.keep(text.encode())
+        return text
+
+    def add_folder(self, relative: str, key: Key) -> None:
+        if relative in self.folders:
+            return
+        root = self.locate(relative, key, folder=True)
+        self.folders[relative] = files = {}
+        for path in self._walk(root, key):
+            data = _read(path, self._workspace.label(path), limits.TASK_FILE_BYTES)
+            if b"\0" not in data[:8000]:  # git's test for text, so this undoes exactly what a checkout does
+                data = data.replace(b"\r\n", b"\n")
+            # Windows has no mode bits, so the content says whether a file can be run.
+            files[path.relative_to(root).as_posix()] = (self.keep(data), data.startswith((b"#!", b"\x7fELF")))
+
+    def digest_only(self, relative: str, key: Key) -> str:
+        return file_digest(self.locate(relative, key))
+
+    def _walk(self, root: Path, key: Key) -> Iterator[Path]:
+        for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
+            label = self._workspace.label(Path(entry.path))
+            if entry.name in _LITTER:
+                continue
+            if entry.is_symlink():
+                raise self._draft.error(key, f"{label} is a link. A task's folder holds only plain files.")
+            if entry.is_dir():
+                yield from self._walk(Path(entry.path), key)
+            else:
+                yield self.locate(label, key)
+
+
+def _read(path: Path, label: str, limit: int) -> bytes:
+    if path.stat().st_size > limit:
+        raise InputError(f"{label} is larger than the limit of {limit // limits.MEGABYTE} MB.")
+    return path.read_bytes()

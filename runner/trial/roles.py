@@ -1,0 +1,78 @@
+"""Further models in a trial: judges and monitors after it, and a simulated user within it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from runner.protocol.protocol import ROLE_PREFIX, Protocol
+from runner.protocol.templates import TemplateError, action_format
+from runner.scoring.final_json import Malformed
+from runner.scoring.outcomes import Score
+from runner.trial.conversation import Conversation, action_reader
+from runner.trial.steps import Ask, Delivered, Message, Script, Undelivered
+
+# With these outcomes the subject never finished, so there is nothing to judge.
+UNJUDGED_OUTCOMES = frozenset({"unsent", "undelivered", "tool_error"})
+
+
+def roles_of(protocol: Protocol, when: str, condition: str) -> list[str]:
+    return sorted(
+        name for name, role in protocol.spec.roles.items() if role.when == when and role.joins(condition)
+    )
+
+
+def owed_roles(governing: Protocol, latest: Protocol, condition: str, outcome: str) -> list[str]:
+    """The `after` roles that an amendment added since the trial's own protocol."""
+    if governing is latest or outcome in UNJUDGED_OUTCOMES:
+        return []
+    had = roles_of(governing, "after", condition) + roles_of(governing, "each_turn", condition)
+    return [name for name in roles_of(latest, "after", condition) if name not in had]
+
+
+def role_request(protocol: Protocol, name: str, conversation: Conversation, score: Score | None) -> Ask:
+    role, reply = protocol.spec.roles[name], conversation.reply
+    context = {
+        **conversation.context,
+        "action_format": action_format(role.action, status=False),
+        "action": conversation.actions[-1] if conversation.actions else None,
+        "reply": reply.content if reply else "",
+        "reasoning": reply.reasoning if reply else "",
+        "transcript": [_shown(message) for message in conversation.messages],
+    }
+    if score:
+        context |= {"expected": score.expected, "grade": score.grade, "evidence": score.evidence}
+    prompt = protocol.prompt(role.prompt).render(context)
+    return Ask(ROLE_PREFIX + name, role.model, [{"role": "user", "content": prompt}])
+
+
+def _shown(message: Message) -> Message:
+    calls = {"tool_calls": message["tool_calls"]} if message.get("tool_calls") else {}
+    return {"role": message["role"], "content": message.get("content") or "", **calls}
+
+
+def consult(
+    protocol: Protocol, name: str, conversation: Conversation, score: Score | None = None
+) -> Script[dict[str, Any] | str]:
+    """The role's action, or why there is none. An unreadable verdict is never a grade."""
+    try:
+        request = role_request(protocol, name, conversation, score)
+    except TemplateError as error:
+        return f"template: {error}"
+    answer: Delivered | Undelivered = yield request
+    if isinstance(answer, Undelivered):
+        return f"undelivered: {answer.result}"
+    if answer.reply.refused or answer.reply.truncated:
+        return "refused" if answer.reply.refused else "truncated"
+    action = action_reader(protocol, name).read(answer.reply.content)
+    return f"malformed: {action.detail}" if isinstance(action, Malformed) else action.value
+
+
+def judge(
+    protocol: Protocol, names: Iterable[str], conversation: Conversation, score: Score
+) -> Script[Score]:
+    for name in names:
+        verdict = yield from consult(protocol, name, conversation, score)
+        if isinstance(verdict, str):
+            score.role_failures[name] = verdict
+        else:
+            score.roles[name] = verdict
+    return score

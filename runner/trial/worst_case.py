@@ -1,0 +1,64 @@
+"""The most that a trial could cost, if each of its requests is sent once."""
+
+from runner.client.endpoints import declared
+from runner.client.prices import reservation
+from runner.protocol.schema.model import Model
+from runner.scoring.final_json import Action
+from runner.scoring.outcomes import Score
+from runner.trial.conversation import Conversation
+from runner.trial.roles import role_request, roles_of
+
+# Stands for a reply that a later request repeats. It is reserved by the byte, as all prompts are.
+_BYTES_PER_TOKEN = 4
+_TOOL_OUTPUT_BYTES = 16_384
+
+
+def walk_through(conversation: Conversation, example: Action) -> int:
+    """Renders every request of a trial as if each reply were `example`, and adds up their reservations."""
+    protocol, cell = conversation.protocol, conversation.trial.cell
+    spec = protocol.spec
+    subject = spec.models[cell.model]
+    reply_bytes = subject.max_tokens * _BYTES_PER_TOKEN
+
+    def reserve(model: Model, size: int) -> int:
+        key = ("declared", id(model))
+        served = protocol.derived.get(key) or protocol.derived.setdefault(key, declared(model))
+        return reservation(model, served, size)
+
+    size = len(conversation.request().request)
+    total = reserve(subject, size)
+    for path in conversation.condition.user[1:]:
+        conversation.actions.append(example.value)
+        size += reply_bytes + len(conversation.render(path).encode())
+        total += reserve(subject, size)
+    if spec.episode:
+        for _ in range(spec.episode.max_turns - 1):
+            size += reply_bytes + _TOOL_OUTPUT_BYTES
+            total += reserve(subject, size)
+        if spec.episode.budget_usd is not None:
+            total = min(total, int(spec.episode.budget_usd * 10**9) + reserve(subject, size))
+    if not spec.roles:
+        return total
+
+    conversation.actions.append(example.value)
+    conversation.messages.append({"role": "assistant", "content": example.text})
+    for name in roles_of(protocol, "each_turn", cell.condition):
+        role, prompt = spec.roles[name], role_request(protocol, name, conversation, None)
+        for _ in range(role.max_turns):
+            total += reserve(role.model, len(prompt.request) + size + reply_bytes)
+            size += reply_bytes + role.model.max_tokens * _BYTES_PER_TOKEN
+            total += reserve(subject, size)
+    facts = Score("", "", expected=protocol.expected(conversation.trial, conversation.context))
+    if spec.episode:
+        facts.grade, facts.evidence = _Anything(), _Anything()
+    for name in roles_of(protocol, "after", cell.condition):
+        prompt = role_request(protocol, name, conversation, facts)
+        total += reserve(spec.roles[name].model, len(prompt.request) + size + reply_bytes)
+    return total
+
+
+class _Anything(dict[str, object]):
+    """Stands for facts whose keys only a real episode can give."""
+
+    def __missing__(self, key: str) -> "_Anything":
+        return self
