@@ -262,7 +262,7 @@ class Amendment:
     head: str | None
     outcomes: dict[str, int]  # what its author could have seen
     beyond_pilot: bool
-    changed: list[str]  # keys of the draft, such as `models.mini`
+    changed: list[str]  # a line for each, such as `models.mini.max_tokens: 512 → 1024`
 
 
 @dataclass(slots=True)

@@ -1,0 +1,53 @@
+"""Figures as people read them, for every form of the report."""
+
+from decimal import Decimal
+
+from runner.analysis.results import MeasureKind
+
+UNDEFINED = "–"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def figure(value: float | None, kind: MeasureKind = "rate", *, signed: bool = False) -> str:
+    """A rate in percent, with no sign after it, or a number to about four digits."""
+    if value is None:
+        return UNDEFINED
+    sign = "+" if signed else ""
+    if kind != "rate":
+        return f"{value:{sign},.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:{sign}.4g}"
+    # One failure in thousands must not read as a perfect score, nor one pass as none.
+    places = 1 if not (1e-9 < abs(value) < 0.0005 or 0.9995 <= abs(value) < 1 - 1e-9) else 3
+    return f"{round(100 * value, places) + 0.0:{sign}.{places}f}"
+
+
+def percent(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{figure(value)}%"
+
+
+def span(low: float | None, high: float | None, kind: MeasureKind = "rate", *, signed: bool = False) -> str:
+    if low is None or high is None:
+        return UNDEFINED
+    joint = " to " if signed or low < 0 else "–"
+    return f"{figure(low, kind, signed=signed)}{joint}{figure(high, kind, signed=signed)}"
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.3g}"
+
+
+def dollars(amount: str | None) -> str:
+    """Cents for a dollar or more, and three significant digits below that."""
+    if amount is None:
+        return UNDEFINED
+    value = Decimal(amount)
+    if value >= 1 or not value:
+        return f"${value:,.2f}"
+    whole, _, fraction = f"{round(value, 2 - value.adjusted()):f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def confidence(alpha: float) -> str:
+    return f"{100 * (1 - alpha):g}%"

@@ -1,0 +1,172 @@
+"""`plan`: what a draft would send, cost and be able to show, before any money is spent."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from runner.analysis.checks import check_analysis
+from runner.analysis.comparison import Comparison
+from runner.analysis.forecast import Projection, Sensitivity, projection, sensitivity
+from runner.analysis.history import History
+from runner.analysis.leaks import Asked, Leaks
+from runner.analysis.report import observe
+from runner.analysis.wording import counted, dollars, percent
+from runner.money import to_nano, to_usd
+from runner.protocol.manifest import Compiled
+from runner.protocol.protocol import Protocol
+from runner.protocol.schedule import Trial
+from runner.study.records import closed_records
+from runner.study.rendering import example_action, render_all
+from runner.study.study import Study
+from runner.trial.conversation import Conversation
+from runner.workspace import PathLike, Workspace
+
+MOST_SAMPLES = 24
+_TRUNCATED_TOO_OFTEN = 0.05
+
+
+@dataclass(frozen=True)
+class SamplePrompt:
+    trial: str
+    messages: list[dict[str, Any]]
+    """Exactly the first request's."""
+    later_turns: list[str]
+    """Those of a scripted conversation, with a stand-in for any action that they quote."""
+    expected: str | None
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["warning", "note"]
+    code: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    question: str
+    cells: int
+    items: int
+    repeats: int
+    scheduled: int
+    pilot: int
+    worst_case_usd: str
+    budget_usd: str
+    prompts: list[SamplePrompt]
+    contrasts: list[Sensitivity]
+    projection: Projection | None
+    findings: list[Finding]
+
+
+def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
+    """Refuses whatever `freeze` would. It writes nothing and uses no network."""
+    paths = Workspace(workspace).study(name)
+    compiled = Compiled(paths)
+    protocol = compiled.protocol()
+    spec = protocol.spec
+    worst_case = render_all(compiled, protocol)
+    check_analysis(protocol, compiled.draft)
+    findings = [*_leaks(compiled, protocol), *_episode_findings(compiled, protocol)]
+
+    if paths.journal.exists():
+        with Study.of(paths) as study:
+            history = History([*study.protocols, compiled.protocol(study.latest.version + 1)])
+            observer, trials = observe(history, closed_records(study))
+    else:
+        history = History([protocol])
+        observer, trials = observe(history, ())
+    contrasts = [sensitivity(Comparison(protocol, observer, key), trials) for key in spec.analysis.contrasts]
+    projected = projection(history, trials)
+    budget = to_nano(spec.stop.budget_usd)
+    findings += _forecast_findings(contrasts, projected, worst_case, budget)
+    return Plan(
+        name=paths.name,
+        question=spec.question,
+        cells=len(protocol.cells),
+        items=len(protocol.items),
+        repeats=spec.schedule.repeats,
+        scheduled=len(protocol.schedule),
+        pilot=protocol.schedule.pilot_trials,
+        worst_case_usd=to_usd(worst_case),
+        budget_usd=to_usd(budget),
+        prompts=_samples(protocol),
+        contrasts=contrasts,
+        projection=projected,
+        findings=sorted(findings, key=lambda finding: finding.level != "warning"),
+    )
+
+
+def _sample(protocol: Protocol, trial: Trial) -> SamplePrompt:
+    conversation, later = Conversation(protocol, trial), []
+    for path in conversation.condition.user[1:]:
+        conversation.actions.append(example_action(protocol).value)
+        later.append(conversation.render(path))
+    return SamplePrompt(
+        trial.id, conversation.messages, later, protocol.expected_text(trial, conversation.context)
+    )
+
+
+def _samples(protocol: Protocol) -> list[SamplePrompt]:
+    """A trial from each of one model's cells, as all are asked alike. The conditions take turns."""
+    first = {trial.cell.id: trial for trial in map(protocol.schedule.trial, range(len(protocol.cells)))}
+    cells = [cell for cell in protocol.cells if cell.model == protocol.cells[0].model]
+    levels = len(cells) // len(protocol.spec.conditions)
+    spread = [cell for start in range(levels) for cell in cells[start::levels]]
+    return [_sample(protocol, first[cell.id]) for cell in spread[:MOST_SAMPLES]]
+
+
+def _leaks(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
+    if protocol.spec.scorer.expected is None:
+        return
+    scanners = {cell.id: Leaks() for cell in protocol.cells if cell.model == protocol.cells[0].model}
+    for trial, _ in compiled.distinct_trials(protocol):
+        if trial.cell.id not in scanners or (sample := _sample(protocol, trial)).expected is None:
+            continue
+        prompt = "\n".join([*(message["content"] for message in sample.messages), *sample.later_turns])
+        normal = protocol.expected(trial, protocol.context(trial))
+        answers = (sample.expected.strip(), *([normal] if isinstance(normal, str) else []))
+        item = trial.item.id if trial.item else trial.id
+        scanners[trial.cell.id].scan(Asked(item, prompt.replace(protocol.action_format, ""), answers))
+    for cell, scanner in scanners.items():
+        if not (items := scanner.leaking()):
+            continue
+        named = list(dict.fromkeys(items))
+        examples = ", ".join(named[:5]) + ", ..." * (len(named) > 5)
+        advice = "That is right only if it is an option." if scanner.systematic else "It may be chance."
+        yield Finding(
+            "warning" if scanner.systematic else "note",
+            "answer_in_prompt",
+            f"In {cell.partition('/')[2]}, the prompt holds the expected answer in {len(items):,} of "
+            f"{counted(scanner.prompts, 'case')} ({examples}). {advice}",
+        )
+
+
+def _episode_findings(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
+    if not protocol.spec.episode:
+        return
+    from runner.episode.checks import check_episode
+
+    for finding in check_episode(protocol, compiled.draft):
+        yield Finding("warning", finding.code, finding.message)
+
+
+def _forecast_findings(
+    contrasts: list[Sensitivity], projected: Projection | None, worst_case: int, budget: int
+) -> Iterator[Finding]:
+    if projected and projected.projected_usd is not None:
+        if to_nano(projected.projected_usd) > budget:
+            cost = dollars(projected.projected_usd)
+            yield Finding("warning", "over_budget", f"At {cost}, the projected cost is past the budget.")
+    elif worst_case > budget:
+        message = "The worst case is past the budget, which may stop collection early. A pilot will tell."
+        yield Finding("note", "over_budget", message)
+    for cell in projected.cells if projected else ():
+        if not cell.changed and (cell.truncated.estimate or 0) > _TRUNCATED_TOO_OFTEN:
+            share = percent(cell.truncated.estimate)
+            message = f"{share} of the trials of {cell.cell} were cut off. Raise the limit that they met."
+            yield Finding("warning", "truncation", message)
+    for contrast in contrasts:
+        if contrast.detectable is None:
+            message = f"'{contrast.name}' has too few units to find any effect 80% of the time."
+            yield Finding("warning", "low_power", message)

@@ -1,0 +1,77 @@
+"""`report`: outcomes, bounds and contrasts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from runner.analysis.report import Standing, analyse
+from runner.analysis.results import Report
+from runner.errors import InputError
+from runner.files import write_durably
+from runner.study.records import records
+from runner.study.study import Study
+from runner.workspace import DRAFT_SUFFIXES, JOURNAL_SUFFIX, PathLike
+
+Pairs = Sequence[tuple[str, str]]
+
+
+def report(
+    name: PathLike,
+    *,
+    workspace: PathLike = ".",
+    agree: Pairs = (),
+    html: PathLike | None = None,
+    markdown: PathLike | None = None,
+) -> Report:
+    """`agree` names further pairs of measures to give kappa for. `html` and `markdown` are files to write."""
+    with Study.open(name, workspace) as study:
+        page_file, paper_file = _destination(study, html), _destination(study, markdown)
+        result = _with_page(study, agree, page_file)
+        if paper_file:
+            write_durably(paper_file, _paper(study, result).encode())
+        return result
+
+
+def report_markdown(
+    name: PathLike, *, workspace: PathLike = ".", agree: Pairs = (), html: PathLike | None = None
+) -> str:
+    """The methods and results for a paper."""
+    with Study.open(name, workspace) as study:
+        return _paper(study, _with_page(study, agree, _destination(study, html)))
+
+
+def report_of(study: Study, agree: Pairs = ()) -> Report:
+    standing = Standing(
+        head=study.journal.head if study.journal else None,
+        state=study.phase,
+        stopped_by=study.state.stopped_by,
+        simulated=study.simulated,
+        earlier_journals=study.earlier_journals,
+    )
+    return analyse(study.protocols, records(study), standing, agree)
+
+
+def _destination(study: Study, given: PathLike | None) -> Path | None:
+    if given is None:
+        return None
+    path = Path(given)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file in it.")
+    frozen = study.registry and path.resolve().is_relative_to(study.registry.folder.parent)
+    if frozen or path.suffix.lower() in (JOURNAL_SUFFIX, *DRAFT_SUFFIXES):
+        raise InputError(f"{path} could be part of a study, so no report is written there.")
+    return path
+
+
+def _with_page(study: Study, agree: Pairs, path: Path | None) -> Report:
+    result = report_of(study, agree)
+    if path:
+        from runner.report.page import write_page
+
+        write_page(study, result, path)
+    return result
+
+
+def _paper(study: Study, result: Report) -> str:
+    from runner.report.paper import paper
+
+    return paper(study, result)
