@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Cause = Literal["key", "credit", "endpoint", "outage"]
 Endpoint = dict[str, Any]
 
-LISTING_TRIES = 3
+LISTING_RETRIES = 3
 _INPUT_PRICES = ("prompt", "input_cache_read", "input_cache_write", "input_cache_write_1h")
 _OUTPUT_PRICES = ("completion", "internal_reasoning")
 _TIERS = ("/flex", "/priority")
@@ -73,16 +73,26 @@ async def check_pin(http: "Http", model: Model, *, tools: bool) -> Served:
 
 async def list_endpoints(http: "Http", base_url: str, model_id: str) -> tuple[str, list[Endpoint]]:
     """The model's own id, which differs for an alias, and its endpoints."""
-    from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random_exponential
+    try:
+        listing = await _fetch_listing(http, base_url, model_id)
+    except Unavailable as error:
+        if not _may_pass(error):
+            raise
+        # Loaded only now, since it would add 18 ms to every start.
+        from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_random
 
-    retrying = AsyncRetrying(
-        retry=retry_if_exception(lambda error: isinstance(error, Unavailable) and error.cause == "outage"),
-        stop=stop_after_attempt(LISTING_TRIES),
-        wait=wait_random_exponential(multiplier=0.5),
-        reraise=True,
-    )
-    listing: dict[str, Any] = await retrying(_fetch_listing, http, base_url, model_id)
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_may_pass),
+            stop=stop_after_attempt(LISTING_RETRIES),
+            wait=wait_random(0.25, 0.75),
+            reraise=True,
+        )
+        listing = await retrying(_fetch_listing, http, base_url, model_id)
     return text(listing.get("id")) or model_id, mappings(listing["endpoints"])
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Unavailable) and error.cause == "outage"
 
 
 async def _fetch_listing(http: "Http", base_url: str, model_id: str) -> dict[str, Any]:

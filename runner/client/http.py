@@ -18,6 +18,7 @@ from runner.version import __version__
 
 __all__ = ["Exchange", "Http"]
 
+CONNECT_SECONDS = 20
 HEADERS = {
     "Content-Type": "application/json",
     "User-Agent": f"protocol-runner/{__version__}",
@@ -61,12 +62,14 @@ class Http:
         return await self._exchange(base_url, path, None, deadline_seconds, None)
 
     def _server(self, base_url: str, deadline_seconds: float) -> _Server:
-        server = self._servers.get((base_url, deadline_seconds))
+        # Short of the deadline, so that a request that never left is not taken for a timeout.
+        connect_seconds = min(CONNECT_SECONDS, 0.9 * deadline_seconds)
+        server = self._servers.get((base_url, connect_seconds))
         if server is None:
             url, key = httpx.URL(f"{base_url}/chat/completions"), self.keys.key_for(base_url)
             headers = httpx.Headers(HEADERS | ({"Authorization": f"Bearer {key}"} if key else {}))
-            server = _Server(Transport(url, self._concurrency, deadline_seconds), url, headers)
-            self._servers[base_url, deadline_seconds] = server
+            server = _Server(Transport(url, self._concurrency, connect_seconds), url, headers)
+            self._servers[base_url, connect_seconds] = server
             allow_connections(self._concurrency * len(self._servers))
         return server
 

@@ -9,7 +9,6 @@ from pyqwest.httpx import AsyncPyqwestTransport
 
 from runner.client.keys import is_loopback
 
-CONNECT_SECONDS = 30
 # Servers often close idle connections after 5 s. A request sent on one as it closes has an unknown cost.
 IDLE_SECONDS = 4
 
@@ -17,7 +16,7 @@ IDLE_SECONDS = 4
 class Transport(AsyncPyqwestTransport):
     """Connections to one server. It neither retries nor follows a redirect."""
 
-    def __init__(self, url: httpx.URL, connections: int, deadline_seconds: float) -> None:
+    def __init__(self, url: httpx.URL, connections: int, connect_seconds: float) -> None:
         secure = url.scheme == "https"
         authorities = os.environ.get("SSL_CERT_FILE") if secure else None
         # Any rule replaces the environment's proxies, and one for the other scheme never applies.
@@ -28,8 +27,7 @@ class Transport(AsyncPyqwestTransport):
             proxy=no_proxy if is_loopback(url.host) else None,
             # Under HTTP/2, one lost connection would take every paid request in flight with it.
             http_version=pyqwest.HTTPVersion.HTTP1,
-            # Short of the deadline, so that a request that never left is not taken for a timeout.
-            connect_timeout=min(CONNECT_SECONDS, 0.9 * deadline_seconds),
+            connect_timeout=connect_seconds,
             pool_idle_timeout=IDLE_SECONDS,
             pool_max_idle_per_host=connections,
             use_system_dns=True,
