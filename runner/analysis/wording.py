@@ -19,8 +19,11 @@ def figure(value: float | None, kind: MeasureKind = "rate", *, signed: bool = Fa
     if kind != "rate":
         return f"{value:{sign},.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:{sign}.4g}"
     # One failure in thousands must not read as a perfect score, nor one pass as none.
-    places = 1 if not (1e-9 < abs(value) < 0.0005 or 0.9995 <= abs(value) < 1 - 1e-9) else 3
-    return f"{round(100 * value, places) + 0.0:{sign}.{places}f}"
+    if not signed and 1e-9 < value < 0.0005:
+        return "<0.1"
+    if not signed and 0.9995 <= value < 1 - 1e-9:
+        return ">99.9"
+    return f"{round(100 * value, 1) + 0.0:{sign}.1f}"
 
 
 def percent(value: float | None) -> str:

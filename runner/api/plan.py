@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from runner.analysis.checks import check_analysis
 from runner.analysis.comparison import Comparison
 from runner.analysis.forecast import Projection, Sensitivity, projection, sensitivity
 from runner.analysis.history import History
 from runner.analysis.leaks import Asked, Leaks
 from runner.analysis.report import observe
 from runner.analysis.wording import counted, dollars, percent
+from runner.api.freeze import check_draft
 from runner.money import to_nano, to_usd
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import Trial
 from runner.study.records import closed_records
-from runner.study.rendering import example_action, render_all
+from runner.study.rendering import example_action
 from runner.study.study import Study
 from runner.trial.conversation import Conversation
 from runner.workspace import PathLike, Workspace
@@ -65,9 +65,8 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
     compiled = Compiled(paths)
     protocol = compiled.protocol()
     spec = protocol.spec
-    worst_case = render_all(compiled, protocol)
-    check_analysis(protocol, compiled.draft)
-    findings = [*_leaks(compiled, protocol), *_episode_findings(compiled, protocol)]
+    worst_case, exposures = check_draft(compiled, protocol)
+    findings = [*_leaks(compiled, protocol), *(Finding("warning", "episode", each) for each in exposures)]
 
     if paths.journal.exists():
         with Study.of(paths) as study:
@@ -140,15 +139,6 @@ def _leaks(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
             f"In {cell.partition('/')[2]}, the prompt holds the expected answer in {len(items):,} of "
             f"{counted(scanner.prompts, 'case')} ({examples}). {advice}",
         )
-
-
-def _episode_findings(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
-    if not protocol.spec.episode:
-        return
-    from runner.episode.checks import check_episode
-
-    for finding in check_episode(protocol, compiled.draft):
-        yield Finding("warning", finding.code, finding.message)
 
 
 def _forecast_findings(

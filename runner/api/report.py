@@ -47,7 +47,9 @@ def report_of(study: Study, agree: Pairs = ()) -> Report:
         simulated=study.simulated,
         earlier_journals=study.earlier_journals,
     )
-    return analyse(study.protocols, records(study), standing, agree)
+    result = analyse(study.protocols, records(study), standing, agree)
+    result.alarms[:0] = study.problems()
+    return result
 
 
 def _destination(study: Study, given: PathLike | None) -> Path | None:
@@ -65,13 +67,13 @@ def _destination(study: Study, given: PathLike | None) -> Path | None:
 def _with_page(study: Study, agree: Pairs, path: Path | None) -> Report:
     result = report_of(study, agree)
     if path:
-        from runner.report.page import write_page
+        from runner.reporting.page import write_page
 
         write_page(study, result, path)
     return result
 
 
 def _paper(study: Study, result: Report) -> str:
-    from runner.report.paper import paper
+    from runner.reporting.paper import paper
 
     return paper(study, result)

@@ -38,8 +38,8 @@ def _details(contrast: ContrastResult) -> list[str]:
     lines = [f"{contrast.measure}: {contrast.a.label} {a} against {against}{b}", "".join(method)]
     if table := contrast.table:
         lines.append(
-            f"both {table.both:,} · only {contrast.a.label} {table.only_a:,} · "
-            f"only {contrast.b.label} {table.only_b:,} · neither {table.neither:,}"
+            f"both {table.both:,} · only the first {table.only_a:,} · "
+            f"only the second {table.only_b:,} · neither {table.neither:,}"
         )
     if contrast.e_value is not None:
         lines.append(f"e-value {figure(contrast.e_value, 'number')}")

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from rich.console import Console
-from rich.padding import Padding
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -21,8 +20,16 @@ class Page:
     def __init__(self, console: Console) -> None:
         self._console = console
 
+    def _print(self, renderable: RenderableType, indent: int) -> None:
+        """Without the spaces that pad each line, which would litter a file or a paste."""
+        options = self._console.options.update_width(max(self._console.width - indent, 1))
+        for segments in self._console.render_lines(renderable, options, pad=False):
+            line = Text.assemble(" " * indent, *((segment.text, segment.style or "") for segment in segments))
+            line.rstrip()
+            self._console.print(line, soft_wrap=True)
+
     def line(self, content: str | Text = "", style: str = "", indent: int = 0) -> None:
-        self._console.print(Padding.indent(text(content, style), indent) if indent else text(content, style))
+        self._print(text(content, style), indent)
 
     def heading(self, title: str, aside: str = "") -> None:
         self.line()
@@ -43,7 +50,7 @@ class Page:
         remaining = iter(rows)
         for row in islice(remaining, MOST_ROWS):
             table.add_row(*map(text, row))
-        self._console.print(Padding.indent(table, 2))
+        self._print(table, indent=2)
         if more := sum(1 for _ in remaining):
             self.line(f"and {more:,} more, which --json lists", "dim", indent=2)
 
