@@ -1,0 +1,19 @@
+"""`frame`: an export as a pandas data frame."""
+
+from typing import TYPE_CHECKING
+
+from runner.api.export import rows_named
+from runner.reporting.tables import data_frame
+from runner.study.study import Study
+from runner.workspace import PathLike
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def frame(name: PathLike, what: str = "trials", *, workspace: PathLike = ".") -> "pandas.DataFrame":
+    """`what` is `trials`, which come in schedule order, `attempts` or `events`. Dollars are floats here."""
+    rows_of = rows_named(what)
+    with Study.open(name, workspace) as study:
+        table = data_frame(study, rows_of(study))
+    return table.sort_values("position", ignore_index=True) if what == "trials" else table
