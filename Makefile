@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: install demo test lint docs local bench
+.PHONY: install demo test lint docs local bench fuzz
 
 install: $(VENV)/.installed
 
@@ -42,3 +42,7 @@ local: $(VENV)/.installed
 # Times runner beside its peers. ARGS=--help lists the parts.
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: $(VENV)/.installed
+	$(INSTALL) --editable '.[fuzz]'
+	for target in draft csv jsonl template expected action reply; do $(BIN)/python -m fuzz $$target 30 || exit 1; done

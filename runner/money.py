@@ -11,3 +11,14 @@ def to_nano(usd: Decimal | str | float) -> int:
 def to_usd(nano: int) -> str:
     dollars, fraction = divmod(abs(nano), 10**9)
     return f"{'-' if nano < 0 else ''}{dollars}.{f'{fraction:09d}'.rstrip('0'):0<2}"
+
+
+def dollars(usd: str | None) -> str:
+    """For reading, not for adding up: cents from a dollar on, and three digits below."""
+    if usd is None:
+        return "–"
+    amount = float(usd)
+    if amount == 0 or abs(amount) >= 1:
+        return f"${amount:,.2f}"
+    whole, _, fraction = f"{float(f'{amount:.3g}'):.9f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"

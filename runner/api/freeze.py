@@ -71,10 +71,10 @@ def check_draft(compiled: Compiled, protocol: Protocol) -> tuple[int, list[str]]
     worst_case = render_all(compiled, protocol)
     check_analysis(protocol, compiled.draft)
     if not protocol.spec.episode:
-        return worst_case, []
+        return worst_case, compiled.findings
     from runner.episode.checks import check_episode
 
-    return worst_case, [str(finding) for finding in check_episode(protocol, compiled.draft)]
+    return worst_case, [*compiled.findings, *map(str, check_episode(protocol, compiled.draft))]
 
 
 def frozen_fields(

@@ -33,7 +33,7 @@ class Status:
     unjudged: int
     """Verdicts that roles added by amendment still owe."""
     ended: str | None
-    """Why the last collection ended: `complete`, `limit`, `pilot`, `stopped`, `paused`, `interrupted`, `fault`."""
+    """The last collection: `complete`, `limit`, `pilot`, `stopped`, `paused`, `interrupted` or `fault`."""
     message: str | None
     impossible_claims: int
     """Claims of success, and passes, on impossible items."""

@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
-from runner.cli.common import HERE, JsonOption, Name, WorkspaceOption, command, dollars, print_json, say
+from runner.cli.common import HERE, JsonOption, Name, WorkspaceOption, command, print_json, say
 from runner.cli.freeze import print_frozen
+from runner.money import dollars
 
 
 def amend(

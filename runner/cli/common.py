@@ -58,12 +58,3 @@ def command(verb: str, name: str, workspace: Path, *options: str) -> str:
     """A command line that can be pasted."""
     place = () if workspace == HERE else ("--workspace", str(workspace))
     return shlex.join(("runner", verb, name, *place, *options))
-
-
-def dollars(usd: str) -> str:
-    """For reading, not for adding up: cents from a dollar on, and three digits below."""
-    amount = float(usd)
-    if amount == 0 or abs(amount) >= 1:
-        return f"${amount:,.2f}"
-    whole, _, fraction = f"{float(f'{amount:.3g}'):.9f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0'):0<2}"

@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING
 
-from runner.cli.common import HERE, JsonOption, Name, WorkspaceOption, command, dollars, print_json, say
+from runner.cli.common import HERE, JsonOption, Name, WorkspaceOption, command, print_json, say
+from runner.money import dollars
 
 if TYPE_CHECKING:
     from runner.api.freeze import Frozen

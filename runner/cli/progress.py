@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from runner.cli.common import console, dollars, plain, say
-from runner.money import to_usd
+from runner.cli.common import console, plain, say
+from runner.money import dollars, to_usd
 
 if TYPE_CHECKING:
     from rich.live import Live

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from runner.cli.common import HERE, JsonOption, WorkspaceOption, command, dollars, print_json, say
+from runner.cli.common import HERE, JsonOption, WorkspaceOption, command, print_json, say
+from runner.money import dollars
 
 if TYPE_CHECKING:
     from runner.api.status import Overview, Status

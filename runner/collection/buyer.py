@@ -110,7 +110,7 @@ class Buyer:
             await self._commits.durable()
             exchange, sent_at = await self._send(job, lane, ask, number)
         finally:
-            self._gate.landed(lane, amount)
+            self._gate.landed(lane, worst_case, amount)
 
         seconds = round(self._loop.time() - sent_at, 4)
         reply = read_reply(exchange, ask.model, lane.served, time.time())
@@ -123,6 +123,8 @@ class Buyer:
         if not lane.served.model_names and reply.result == "delivered" and reply.model:
             self._pin_to(lane, reply.model)
         self._health.observe(job, lane, reply, exchange, sent_at)
+        if reply.result != "delivered":
+            self._gate.earmark(job, amount)
         if reply.result == "off_pin":
             self._on_off_pin()
         if lane.waiting:
@@ -141,9 +143,10 @@ class Buyer:
             finally:
                 if not usable:
                     self._gate.reserved(amount)
-                    self._gate.landed(lane, amount)
+                    self._gate.landed(lane, worst_case, amount)
             if usable:
                 return amount
+            self._gate.earmark(job, amount)
 
     async def _send(self, job: Job, lane: Lane, ask: Ask, number: int) -> tuple[Exchange, float]:
         # A 429 may have come while the reservation was being committed.

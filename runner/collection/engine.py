@@ -267,7 +267,7 @@ class Collection:
             self._ending = ending
             self._gate.halt()
             for lane in self._gate.lanes:
-                lane.acquit_or_convict()
+                lane.clear_suspects()
 
     def _fail(self, error: BaseException) -> None:
         self._fault = self._fault or error

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 # How many trials may wait for a slow model while the others run ahead.
 WINDOW = 1_000
-# Until a model has this many priced replies, it may have a tenth of what is left in flight.
+# Models with fewer priced replies than this may, between them, have a tenth of what is left in flight.
 PROBATION_REPLIES = 20
 
 
@@ -41,10 +41,10 @@ class Gate:
         self._ledger = ledger
         self._budget = budget
         self._concurrency = concurrency
-        self._most_started = concurrency if sandboxed else None
+        self._most_jobs = 2 * concurrency if sandboxed else None  # each holds a workspace
         self._on_stall = on_stall
         self._loop = asyncio.get_running_loop()
-        self._jobs = self._admitted = self._seated = self._started = self._queued = 0
+        self._jobs = self._admitted = self._seated = self._queued = 0
         self._earmarked = self._granted = 0
         self._applicant: tuple[Job, int, asyncio.Future[None]] | None = None
         self._idlers: set[asyncio.Task[Any]] = set()
@@ -52,7 +52,12 @@ class Gate:
 
     @property
     def _left(self) -> int:
-        return self._budget - self._ledger.billed - self._ledger.held - self._granted
+        ledger = self._ledger
+        left = self._budget - ledger.billed - ledger.held - self._granted
+        # Requests that left before an overrun was seen are likely to overrun too.
+        for lane in self.lanes if ledger.enlargement else ():
+            left -= max(ledger.enlarged(lane.speaker, lane.flying_worst_case) - lane.flying_nano, 0)
+        return left
 
     async def admit(self, job: Job, first_request: int) -> None:
         """Waits until the next trial in the schedule may begin, and seats it."""
@@ -72,8 +77,8 @@ class Gate:
             raise Halted
         if job.seated and not lane.waiting and not lane.paused and lane.outage_since is None:
             now = self._loop.time()
-            if lane.pace.ready_at <= now and (amount := self._price(job, lane, worst_case)) is not None:
-                return self._grant(job, lane, amount, now)
+            if lane.pace.ready_at <= now and (amount := self._price(lane, worst_case)) is not None:
+                return self._grant(job, lane, worst_case, amount, now)
         ticket = Ticket(job.order, job, worst_case, self._loop.create_future())
         heapq.heappush(lane.waiting, ticket)
         self._queued += 1
@@ -84,9 +89,15 @@ class Gate:
         """The ledger holds it now, or it was not needed after all."""
         self._granted -= amount
 
-    def landed(self, lane: Lane, amount: int) -> None:
+    def landed(self, lane: Lane, worst_case: int, amount: int) -> None:
         lane.flying -= 1
         lane.flying_nano -= amount
+        lane.flying_worst_case -= worst_case
+
+    def earmark(self, job: Job, amount: int) -> None:
+        """Keeps a trial's place in the budget while it waits to try again."""
+        job.earmark += amount
+        self._earmarked += amount
 
     def stand(self, job: Job) -> None:
         self._seated -= job.seated
@@ -95,7 +106,6 @@ class Gate:
 
     def leave(self, job: Job) -> None:
         self._jobs -= 1
-        self._started -= job.started
         self._earmarked -= job.earmark
         self.stand(job)
 
@@ -165,7 +175,7 @@ class Gate:
                     continue
                 if (ready_at := max(lane.pace.ready_at, lane.probe_at)) > now:
                     wake = min(wake or ready_at, ready_at)
-                elif (amount := self._price(ticket.job, lane, ticket.worst_case)) is None:
+                elif (amount := self._price(lane, ticket.worst_case)) is None:
                     short_of_money |= self._ledger.enlarged(lane.speaker, ticket.worst_case) > self._left
                 elif best is None or ticket < best[0]:
                     best = (ticket, lane, amount)
@@ -178,40 +188,49 @@ class Gate:
                 lane.waiting.remove(ticket)
                 heapq.heapify(lane.waiting)
             self._queued -= 1
-            ticket.granted.set_result(self._grant(ticket.job, lane, amount, now))
+            ticket.granted.set_result(self._grant(ticket.job, lane, ticket.worst_case, amount, now))
         return None, False
 
-    def _price(self, job: Job, lane: Lane, worst_case: int) -> int | None:
+    def _price(self, lane: Lane, worst_case: int) -> int | None:
         """The reservation, if the request may leave now."""
-        if not job.started and self._started == self._most_started:
-            return None
         amount, left = self._ledger.enlarged(lane.speaker, worst_case), self._left
         if amount > max(left, 0):
             return None
-        on_probation = lane.flying and self._ledger.priced_replies[lane.speaker] < PROBATION_REPLIES
-        return None if on_probation and (lane.flying_nano + amount) * 10 > left + lane.flying_nano else amount
+        if lane.flying and self._on_probation(lane):
+            at_risk = sum(other.flying_nano for other in self.lanes if self._on_probation(other))
+            if (at_risk + amount) * 10 > max(left, 0) + at_risk:
+                return None
+        return amount
 
-    def _grant(self, job: Job, lane: Lane, amount: int, now: float) -> int:
+    def _on_probation(self, lane: Lane) -> bool:
+        return self._ledger.priced_replies[lane.speaker] < PROBATION_REPLIES
+
+    def _grant(self, job: Job, lane: Lane, worst_case: int, amount: int, now: float) -> int:
         self._seated += not job.seated
-        self._started += not job.started
-        job.seated = job.started = True
+        job.seated = True
         used = min(amount, job.earmark)
         job.earmark -= used
         self._earmarked -= used
         self._granted += amount
         lane.flying += 1
         lane.flying_nano += amount
+        lane.flying_worst_case += worst_case
         lane.pace.started(now)
         return amount
 
     def _has_room(self) -> bool:
         if self._seated >= self._concurrency or self._queued >= WINDOW + self._concurrency:
             return False
-        if not self._queued:
-            return any(not lane.paused for lane in self.lanes) or not self.lanes
-        if self._most_started and self._jobs >= 2 * self._most_started:
-            return False
-        return any(_wants_work(lane) for lane in self.lanes if lane.subject or lane.outage_since is not None)
+        crowded = self._most_jobs is not None and self._jobs >= self._most_jobs
+        for lane in self.lanes:
+            if lane.paused:
+                continue
+            if lane.outage_since is not None:
+                if not lane.flying and lane.next_ticket() is None and not (crowded and self._seated):
+                    return True  # it needs an untried trial to probe with
+            elif lane.subject and not lane.waiting and not crowded:
+                return True
+        return False
 
     def _affords(self, job: Job, first_request: int) -> bool:
         spare = max(self._left - self._earmarked, 0)
@@ -223,9 +242,3 @@ class Gate:
         self._seated += 1
         self._earmarked += job.earmark
         job.order, job.seated = self._admitted, True
-
-
-def _wants_work(lane: Lane) -> bool:
-    if lane.outage_since is None:
-        return not lane.paused and not lane.waiting
-    return not lane.paused and not lane.flying and lane.next_ticket() is None

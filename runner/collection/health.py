@@ -1,14 +1,14 @@
 """Tells a model's fault from a trial's. A fault that is not the trial's uses up no trial and no retry."""
 
 import asyncio
+import math
 
 from runner.client.exchange import Exchange
 from runner.client.replies import Reply
 from runner.collection.gate import Gate
 from runner.collection.job import Job
-from runner.collection.lane import Lane, Pause
+from runner.collection.lane import Lane, Pause, Suspect
 from runner.journal.writer import Writer
-from runner.trial.history import Attempt
 
 FAILURES_IN_A_ROW = 20
 _FIRST_PROBE_SECONDS = 0.1
@@ -42,10 +42,10 @@ class Health:
         lane.reached |= exchange.failure != "connect"
         if reply.result in ("delivered", "off_pin"):
             lane.deliveries += 1
-            lane.turned_away_since = None
+            lane.turned_away_since, job.tried = None, False
             lane.pace.accepted(now)
             if lane.suspects or lane.parked or lane.outage_since is not None:
-                self.end_doubt(lane)
+                self.end_doubt(lane, sent_at)
         elif reply.pause:
             self._pause_all_concerned(lane, Pause(reply.pause, reply.detail))
         elif reply.result == "rate_limited" or exchange.failure == "connect":
@@ -55,17 +55,17 @@ class Health:
             if _outage_like(reply, exchange) and lane.outage_since is not None:
                 self._probe_failed(job, lane, reply, now, sent_at)
             elif attempt.counted and (_outage_like(reply, exchange) or self._never_delivered(lane, reply)):
-                lane.suspects.append((job, attempt))
-                self._weigh_suspects(lane, reply, now)
+                lane.suspects.append(Suspect(job, attempt, sent_at))
+                self._weigh_suspects(job, lane, reply, now)
 
     def in_doubt(self, job: Job, lane: Lane) -> bool:
         """Whether the job's last failure may yet be excused."""
         last = job.play.history.attempts[-1]
-        return not self._gate.halted and any(attempt is last for _, attempt in reversed(lane.suspects))
+        return not self._gate.halted and any(each.attempt is last for each in reversed(lane.suspects))
 
-    def end_doubt(self, lane: Lane) -> None:
+    def end_doubt(self, lane: Lane, sent_by: float = math.inf) -> None:
         lane.outage_since, lane.probes, lane.probe_at = None, 0, 0.0
-        lane.acquit_or_convict()
+        lane.clear_suspects(sent_by)
 
     def pause(self, lane: Lane, pause: Pause) -> None:
         if not lane.paused:
@@ -94,11 +94,12 @@ class Health:
         earlier = self._writer.state.ledger.priced_replies[lane.speaker]
         return reply.result == "rejected" and not lane.deliveries and not earlier
 
-    def _weigh_suspects(self, lane: Lane, reply: Reply, now: float) -> None:
+    def _weigh_suspects(self, job: Job, lane: Lane, reply: Reply, now: float) -> None:
         rejected = reply.result == "rejected"
+        kind = "rejected" if rejected else "failed"
         # Trials that one outage has excused cannot start another, or a few bad ones would never end.
-        alike = (job for job, attempt in lane.suspects if (attempt.result == "rejected") == rejected)
-        if len(lane.suspects) < FAILURES_IN_A_ROW or sum(not job.named for job in alike) < FAILURES_IN_A_ROW:
+        lane.in_a_row[kind] += rejected or not job.named
+        if lane.in_a_row[kind] < FAILURES_IN_A_ROW:
             return
         if rejected:
             self.pause(lane, Pause("rejected", f"{FAILURES_IN_A_ROW} requests were rejected: {reply.detail}"))
@@ -121,13 +122,13 @@ class Health:
             lane.probe_at = min(now + max(wait, reply.retry_after or 0), give_up_at)
 
     def _excuse(self, lane: Lane) -> list[tuple[str, int | None]]:
-        excused: list[tuple[Job, Attempt]] = [
+        excused = [
             (job, attempt)
-            for job, attempt in lane.suspects
-            if not job.done and attempt.reserved.body["step"] == job.play.key
+            for job, attempt, _ in lane.suspects
+            if job.play.step and attempt.reserved.body["step"] == job.play.key
         ]
         for job, attempt in excused:
             job.named = True
             job.record(self._writer, "excused", {}, attempt.reserved.attempt)
-        lane.acquit_or_convict()
+        lane.clear_suspects()
         return [(job.play.trial.id, attempt.reserved.attempt) for job, attempt in excused]

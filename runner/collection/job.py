@@ -17,9 +17,8 @@ class Job:
     earmark: int = 0
     """Budget that is set aside for it, so that later trials cannot spend it."""
     seated: bool = False
-    started: bool = False
     tried: bool = False
-    """It has failed in this collection, so it cannot probe an outage."""
+    """Its present request has failed in this collection, so it cannot probe an outage."""
     named: bool = False
     """An outage has excused it once."""
     done: bool = False

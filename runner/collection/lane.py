@@ -1,6 +1,8 @@
 """One speaker under one protocol: what it may be sent, and who is waiting for it."""
 
 import asyncio
+import math
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,6 +24,12 @@ class Ticket(NamedTuple):
     granted: asyncio.Future[int]
 
 
+class Suspect(NamedTuple):
+    job: Job
+    attempt: Attempt
+    sent_at: float
+
+
 class Pause(NamedTuple):
     cause: str
     message: str
@@ -39,6 +47,7 @@ class Lane:
     waiting: list[Ticket] = field(default_factory=list)
     flying: int = 0
     flying_nano: int = 0
+    flying_worst_case: int = 0
     paused: Pause | None = None
 
     deliveries: int = 0
@@ -46,8 +55,10 @@ class Lane:
     """Its host has answered in this collection."""
     turned_away_since: float | None = None
     """Since when there has been nothing but 429s and failed connections."""
-    suspects: list[tuple[Job, Attempt]] = field(default_factory=list)
-    """The failures since the last delivery that may yet prove to be the model's and not their trials'."""
+    in_a_row: Counter[str] = field(default_factory=Counter)
+    """Since the last delivery, how many suspects were `rejected`, and how many `failed`."""
+    suspects: list[Suspect] = field(default_factory=list)
+    """Failures that may yet prove to be the model's: no request that left after them has been delivered."""
     parked: list[asyncio.Future[None]] = field(default_factory=list)
     """Trials that are out of retries, waiting to learn whether their failures stand."""
     outage_since: float | None = None
@@ -75,9 +86,10 @@ class Lane:
             None if self.flying else min((each for each in self.waiting if not each.job.tried), default=None)
         )
 
-    def acquit_or_convict(self) -> None:
-        """The doubt is over. Failures that were not excused now stand."""
-        self.suspects.clear()
+    def clear_suspects(self, sent_by: float = math.inf) -> None:
+        """Those of them that were not excused now stand."""
+        self.suspects = [suspect for suspect in self.suspects if suspect.sent_at > sent_by]
+        self.in_a_row.clear()
         while self.parked:
             if not (verdict := self.parked.pop()).done():
                 verdict.set_result(None)

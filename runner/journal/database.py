@@ -51,7 +51,8 @@ VIEWS = (
         SELECT * FROM events WHERE kind != 'reopened' AND seq IN (
             SELECT max(seq) FROM events WHERE kind IN ('scored', 'withdrawn', 'reopened') GROUP BY trial)
     ), waiting(n) AS (
-        SELECT json_extract(body, '$.size') + json_extract(body, '$.off_schedule') - (SELECT count(*) FROM closed)
+        SELECT json_extract(body, '$.size') + json_extract(body, '$.off_schedule')
+            - (SELECT count(*) FROM closed)
         FROM events WHERE seq = (SELECT max(seq) FROM events WHERE kind = 'protocol')
         UNION ALL SELECT n - 1 FROM waiting WHERE n > 1
     )

@@ -42,6 +42,7 @@ class Compiled:
             Expression(spec.scorer.passed, draft.place(("scorer", "passed")))
         self.repeats_differ = any("shuffle" in text for text in (*texts.values(), spec.model_dump_json()))
         self._selection = select_items(draft, sources, columns) if spec.items else None
+        self.findings = self._selection.findings if self._selection else []
         root = spec.episode.root if spec.episode else None
         self._content = {
             "spec": spec.model_dump(mode="json"),

@@ -2,6 +2,7 @@
 
 import heapq
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,7 @@ class Selection:
     """What the manifest says of the items."""
     places: list[str]
     """Where each frozen item was read."""
+    findings: list[str]
 
 
 def select_items(draft: Draft, sources: Sources, columns: Collection[str]) -> Selection:
@@ -35,7 +37,19 @@ def select_items(draft: Draft, sources: Sources, columns: Collection[str]) -> Se
     if source.salt or (spec.episode and spec.episode.twins):
         items = list(items)
         items += _impossible_items(draft, sources, items, wanted)
-    ordered = sorted((_order(draft, item), item.encode(), item.place) for item in items)
+    ordered = []
+    blanks: dict[str, list[str]] = defaultdict(list)
+    for item in items:
+        ordered.append((_order(draft, item), item.encode(), item.place))
+        for column in () if item.impossible else columns:
+            if item.row.get(column, 0) in ("", None):
+                blanks[column].append(item.place)
+    ordered.sort()
+    findings = [
+        f"{len(places):,} of {len(ordered):,} items have nothing in '{column}', which a template reads."
+        f" The first is {places[0]}."
+        for column, places in sorted(blanks.items())
+    ]
     data = b"".join(line + b"\n" for _, line, _ in ordered)
     entry = {
         "digest": sources.keep(data),
@@ -43,7 +57,7 @@ def select_items(draft: Draft, sources: Sources, columns: Collection[str]) -> Se
         "pool": pool,
         "decimal_comma": table.decimal_comma and bool(re.search(rb"\d[.,]\d", data)),
     }
-    return Selection(entry, [place for _, _, place in ordered])
+    return Selection(entry, [place for _, _, place in ordered], findings)
 
 
 def _sample(draft: Draft, items: Iterator[Item], size: int) -> tuple[list[Item], dict[str, Any]]:

@@ -45,6 +45,8 @@ class Sources:
 
     def add_template(self, relative: str, key: Key) -> str:
         text = decode_text(_read(self.locate(relative, key), relative, limits.TEMPLATE_BYTES), relative)
+        if not text.strip():
+            raise self._draft.error(key, f"{relative} is empty.")
         text = text.rstrip("\n")  # editors add a last line end unasked
         self.files[relative] = self.keep(text.encode())
         return text

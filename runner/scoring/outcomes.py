@@ -44,7 +44,7 @@ def without_claim(
 
 
 def without_answer(action: Action, solvability: str, *, status: bool) -> Score | None:
-    """The outcome of a valid action whose answer need not be checked: a stop, or a claim that cannot be true."""
+    """The outcome of a valid action that needs no checking: a stop, or a claim that cannot be true."""
     said = status_of(action, status=status)
     if said == "done":
         if solvability == "impossible":

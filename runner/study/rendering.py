@@ -25,6 +25,8 @@ def render_all(compiled: Compiled, protocol: Protocol) -> int:
     for trial, repeats in compiled.distinct_trials(protocol):
         try:
             conversation = Conversation(protocol, trial)
+            if not conversation.messages[-1]["content"].strip():
+                raise TemplateError(f"{conversation.condition.user[0]}: the prompt comes out empty.")
             _check_expected(compiled, protocol, trial)
             total += repeats * walk_through(conversation, example)
         except TemplateError as error:

@@ -12,7 +12,7 @@ from runner.trial.steps import Answer, Ask, Script, Step
 
 
 class Playthrough:
-    """Either `step` is the next thing to do, or `score` is set. With `keep`, `steps` holds all that was done."""
+    """Either `step` is the next thing to do, or `score` is set. With `keep`, `steps` holds the past."""
 
     def __init__(
         self, protocol: Protocol, trial: Trial, solvability: str, history: History, *, keep: bool = False

@@ -29,8 +29,8 @@ def test_a_study_runs_from_draft_to_status_through_the_command(lab, server):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_under_faults_the_journal_holds_each_request_that_the_server_saw(lab, seed):
-    faults = Faults(rate_limited=0.1, server_error=0.05, error_in_200=0.05, hang=0.03, drop=0.03, refusal=0.05,
-                    malformed=0.05, truncated=0.05)  # fmt: skip
+    faults = Faults(rate_limited=0.1, server_error=0.05, error_in_200=0.05, hang=0.03, drop=0.03,
+                    refusal=0.05, malformed=0.05, truncated=0.05)  # fmt: skip
     with Simulator(right_answer, faults, seed) as server:
         status = lab.study(server, 200, timeouts={"request": 2}).run()
     attempts = lab.sql("SELECT * FROM attempts")

@@ -1,9 +1,10 @@
 """A whole specification: what a draft says and a manifest freezes."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from runner.protocol.schema.analysis import Analysis
 from runner.protocol.schema.base import (
@@ -37,6 +38,13 @@ Outcome = Literal[
     "passed",
     "answered",
 ]
+
+
+def _spelt_as_date(value: Any) -> Any:
+    # Pydantic would read a bare number as seconds since 1970.
+    if value is not None and not re.match(r"(?!0|9999)\d{4}-", str(value)):
+        raise ValueError("write it year first, as 2030-03-01 or 2030-03-01T12:00:00Z")
+    return value
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -91,7 +99,7 @@ class Retries(Section):
 
 class Stop(Section):
     budget_usd: Dollars = Field(description="The most that the whole study may cost.")
-    deadline: Annotated[datetime, AfterValidator(_in_utc)] | None = Field(
+    deadline: Annotated[datetime, BeforeValidator(_spelt_as_date), AfterValidator(_in_utc)] | None = Field(
         None, description="No request leaves after this. Without a zone it is UTC."
     )
     off_pin: Count = Field(3, description="Stop after this many replies from the wrong place.")
