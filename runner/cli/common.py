@@ -1,13 +1,15 @@
 """What the commands share: options, JSON output, and keeping other people's text inert."""
 
 import os
-import re
 import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from runner.reporting.text import inert_json
+from runner.reporting.text import plain as plain
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -22,14 +24,6 @@ WorkspaceOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Write one JSON document and nothing else.")]
 
 HERE = Path()
-
-# Control characters but tab and line end, and those that reorder text.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def plain(text: object) -> str:
-    """Spells out whatever a terminal would obey."""
-    return _CONTROLS.sub(lambda found: ascii(found.group())[1:-1], str(text))
 
 
 def say(text: str = "", *, bold: bool = False, colour: str | None = None, err: bool = False) -> None:
@@ -49,9 +43,7 @@ def print_json(result: object) -> None:
     import orjson
 
     options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
-    document = orjson.dumps(result, option=options).decode()
-    # JSON leaves some control characters as they are.
-    sys.stdout.buffer.write(_CONTROLS.sub(lambda found: f"\\u{ord(found.group()):04x}", document).encode())
+    sys.stdout.buffer.write(inert_json(orjson.dumps(result, option=options)))
 
 
 def command(verb: str, name: str, workspace: Path, *options: str) -> str:

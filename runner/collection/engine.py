@@ -211,7 +211,7 @@ class Collection:
         if kind == "scored" and play.protocol is not latest:
             body["slot"] = job.position
             body["unjudged"] = len(
-                owed_roles(play.protocol, latest, play.trial.cell.condition, body["outcome"])
+                owed_roles(play.protocol, latest, play.trial.cell.condition, body["outcome"], body["reason"])
             )
         self._writer.append(kind, body, play.protocol.hash, play.trial.id)
         job.done = True

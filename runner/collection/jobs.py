@@ -41,7 +41,7 @@ def judging_jobs(study: Study, options: Options) -> Iterator[Job]:
     journal, latest = study.journal, study.latest
     assert journal is not None
     for record in records(study):
-        owed = owed_roles(record.protocol, latest, record.cell.condition, record.outcome)
+        owed = owed_roles(record.protocol, latest, record.cell.condition, record.outcome, record.reason)
         owed = [name for name in owed if name not in record.post_hoc_roles]
         if owed and (record.pilot or not options.pilot):
             play = replay(study, record)

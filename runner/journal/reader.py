@@ -78,7 +78,9 @@ class Journal:
     def where(self, *conditions: ColumnElement[bool]) -> Iterator[Event]:
         return self._parsed(self.rows(*conditions))
 
-    def of_kind(self, *kinds: str) -> Iterator[Event]:
+    def of_kind(self, *kinds: str, trial: str | None = None) -> Iterator[Event]:
+        if trial is not None:
+            return self.where(events.c.kind.in_(kinds), events.c.trial == trial)
         if len(kinds) == 1:
             return self.where(events.c.kind == kinds[0])
         # Sorting the numbers first keeps SQLite from sorting whole bodies.

@@ -49,7 +49,7 @@ def effect_of(study: Study, new: Protocol) -> Effect:
             standing.off_schedule += 1
         else:
             closed[trial.position], effect.ungoverned[trial.position] = not is_open, keeps_protocol
-        owed = owed_roles(record.protocol, new, record.cell.condition, record.outcome)
+        owed = owed_roles(record.protocol, new, record.cell.condition, record.outcome, record.reason)
         standing.unjudged += sum(name not in record.post_hoc_roles for name in owed)
     standing.closed = to_ranges(closed, 1)
     _refuse_edited_items(attempted_under, new)

@@ -59,24 +59,24 @@ def record_of(protocol: Protocol, trial: Trial, position: int | None, body: Body
     )
 
 
-def records(study: Study) -> Iterator[TrialRecord]:
-    """Closed trials in the order in which they closed, then the others in schedule order."""
+def records(study: Study, only: str | None = None) -> Iterator[TrialRecord]:
+    """Closed trials in the order in which they closed, then the others by schedule. `only` picks one id."""
     later: dict[str | None, list[tuple[str, Body]]] = defaultdict(list)
     for event in study.journal.of_kind("settled", "judged", "annotated") if study.journal else ():
         later[event.trial].append((event.kind, event.body))
-    for source in (closed_records(study), open_records(study)):
+    for source in (closed_records(study, only), open_records(study, only)):
         for record in source:
             for kind, body in later.get(record.trial, ()):
                 _add_later_event(record, kind, body)
             yield record
 
 
-def closed_records(study: Study) -> Iterator[TrialRecord]:
+def closed_records(study: Study, only: str | None = None) -> Iterator[TrialRecord]:
     if not (journal := study.journal):
         return
     reopened = {event.trial: event.seq for event in journal.of_kind("reopened")}
     with journal.damage_reported():
-        for event in journal.of_kind("scored", "withdrawn"):
+        for event in journal.of_kind("scored", "withdrawn", trial=only):
             if event.seq < reopened.get(event.trial, 0):
                 continue
             protocol, body = study.protocol(event.protocol), event.body
@@ -95,13 +95,15 @@ def closed_records(study: Study) -> Iterator[TrialRecord]:
             yield record
 
 
-def open_records(study: Study) -> Iterator[TrialRecord]:
+def open_records(study: Study, only: str | None = None) -> Iterator[TrialRecord]:
     reason = study.state.stopped_by or "pending"
-    for protocol, trial, position, history in open_trials(study):
+    for protocol, trial, position, history in open_trials(study, only):
         yield _unsent(study, protocol, trial, position, reason, history)
 
 
-def open_trials(study: Study) -> Iterator[tuple[Protocol, Trial, int | None, History]]:
+def open_trials(
+    study: Study, only: str | None = None
+) -> Iterator[tuple[Protocol, Trial, int | None, History]]:
     """Each trial that has no outcome yet, under the protocol that governs it, in schedule order."""
     state, latest = study.state, study.latest
 
@@ -117,10 +119,14 @@ def open_trials(study: Study) -> Iterator[tuple[Protocol, Trial, int | None, His
         assert trial is not None
         return protocol, trial
 
-    for trial_id in list(state.open) if state.off_schedule else ():
+    for trial_id in [each for each in state.open if only in (None, each)] if state.off_schedule else ():
         if latest.schedule.find(trial_id) is None and not (history := history_of(trial_id)).post_hoc:
             yield *governed(trial_id, history), None, history
-    position = state.closed.find(0)
+    start, end = 0, len(state.closed)
+    if only is not None:
+        found = latest.schedule.find(only)
+        start, end = (found.position, found.position + 1) if found else (0, 0)
+    position = state.closed.find(0, start, end)
     while position >= 0:
         trial = latest.schedule.trial(position)
         history = history_of(trial.id)
@@ -128,7 +134,7 @@ def open_trials(study: Study) -> Iterator[tuple[Protocol, Trial, int | None, His
             yield *governed(trial.id, history), position, history
         else:
             yield latest, trial, position, history
-        position = state.closed.find(0, position + 1)
+        position = state.closed.find(0, position + 1, end)
 
 
 def position_in_latest(study: Study, protocol: Protocol, trial: Trial) -> int | None:

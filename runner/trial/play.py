@@ -61,8 +61,9 @@ def _by_rule(conversation: Conversation, score: Score) -> tuple[str, str, str]:
     try:
         passed = rule.evaluate(conversation.context | facts)
     except TemplateError as error:
-        for name, failure in score.role_failures.items():
-            return "tool_error", "role", f"{name} gave no verdict: {failure}"
+        if score.role_failures:
+            failures = (f"{name} gave no verdict: {why}" for name, why in score.role_failures.items())
+            return "tool_error", "role", "; ".join(failures)
         return "tool_error", "scorer", str(error)
     if not isinstance(passed, bool):
         return "tool_error", "scorer", f"scorer.passed gave {passed!r:.100}, not true or false."
