@@ -64,7 +64,7 @@ def test_a_set_that_cannot_be_read_is_refused(text):
         parse_expected(text, "set", decimal_comma=False)
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(st.decimals(-(10**12), 10**12, places=2))
 def test_either_convention_gives_the_number_back(value):
     english = f"{value:,f}"

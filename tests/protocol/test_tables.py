@@ -114,6 +114,7 @@ REFUSED = {
         'id,question\n1,"open\n2,b\n',
         "line 2: a quote that opens a cell in this row does not close",
     ),
+    "joined.csv": (CSV + CSV, "line 5: the header is repeated here"),
     "totals.csv": (CSV + "Total,,3\n", "line 5: this looks like a row of totals"),
     "ids.csv": ("id,answer\n1,a\n 1,b\n", "line 3: duplicate id '1', first used on line 2"),
     "no-id.csv": ("id,answer\n1,a\n,b\n", "line 3: the id is empty"),
@@ -226,7 +227,7 @@ def test_an_item_survives_storage():
     assert (restored, list(restored.row["choices"])) == (item, ["b", "a"])
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=150)
 @given(
     st.lists(st.text(' ,;\t|"\n\\aé0', max_size=8), min_size=1, max_size=4),
     st.sampled_from(",;\t"),

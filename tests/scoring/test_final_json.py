@@ -77,7 +77,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=200)
 @given(NOISE, st.dictionaries(NOISE, VALUES, max_size=3))
 def test_no_prose_hides_an_object(prose, value):
     assert final_json(prose + json.dumps(value)) == Action(value, json.dumps(value))

@@ -56,6 +56,8 @@ def under_header(header: Record, records: Iterable[Record], place: str) -> Rows:
                 f"{place} {number}: this row has {len(cells)} cell{'s' * (len(cells) != 1)}, "
                 f"and the header has {len(names)}. {fix}"
             )
+        if cells == header[1] and width > 1:
+            raise InputError(f"{place} {number}: the header is repeated here. Delete this row")
         for index in unnamed:
             if index < len(cells) and cells[index].strip():
                 raise InputError(

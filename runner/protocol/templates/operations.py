@@ -159,7 +159,7 @@ def _strict(name: str) -> Callable[..., Any]:
     """Jinja's `int` and `float` make 0 of what they cannot read, which would pass for data."""
 
     def convert(value: Any, default: Any = _UNREADABLE, *args: Any, **kwargs: Any) -> Any:
-        number = JINJA_FILTERS[name](value, default, *args, **kwargs)  # type: ignore[operator]
+        number = JINJA_FILTERS[name](value, default, *args, **kwargs)
         if number is _UNREADABLE:
             raise Refused(f"{value!r:.60} is not a number. To put one in its place, write `{name}(0)`")
         return number
