@@ -8,7 +8,7 @@ from runner.analysis.comparison import A, B, Comparison
 from runner.analysis.history import History
 from runner.analysis.measures import LABEL_PREFIX, NAMES, OUTCOMES, USAGE_COUNTS, USAGE_DOLLARS, is_graded
 from runner.analysis.observations import Observer
-from runner.analysis.reading import keys_read, names_read, outcomes_named
+from runner.analysis.reading import has_branches, keys_read, names_read, outcomes_named, role_fields_read
 from runner.analysis.selectors import (
     ABSENT,
     ITEM_PREFIX,
@@ -29,9 +29,13 @@ from runner.protocol.templates import Expression, TemplateError
 
 Key = tuple[str | int, ...]
 
+_RULE_NAMES = ("item", "vars", "action", "actions", "expected", "roles", "grade", "evidence", "verdict")
+
 
 def check_analysis(protocol: Protocol, draft: Draft) -> None:
     checker, analysis = _Checker(protocol, draft), protocol.spec.analysis
+    if (rule := protocol.spec.scorer.passed) is not None:
+        checker.check_pass_rule(rule)
     for key in analysis.by:
         checker.check_key(key, ("analysis", "by"))
     for name, measure in analysis.measures.items():
@@ -152,6 +156,17 @@ class _Checker:
         for holder, (what, choices) in holders.items():
             for key in sorted(keys_read(source, holder)):
                 self._check_among(key, choices, at, what)
+        for role, field in sorted(role_fields_read(source)):
+            if role in spec.roles and (fields := spec.roles[role].action.get("properties")):
+                self._check_among(field, fields, at, f"field in {role}'s action")
+
+    def check_pass_rule(self, rule: str) -> None:
+        at = ("scorer", "passed")
+        self.check_expression(rule, at, _RULE_NAMES)
+        for name in () if has_branches(rule) else sorted(keys_read(rule, "roles")):
+            for condition in self._spec.conditions:
+                if not self._spec.roles[name].joins(condition):
+                    raise self._draft.error(at, f"it needs '{name}', which takes no part in '{condition}'.")
 
     def check_sides(self, comparison: Comparison) -> None:
         at, contrast = ("analysis", "contrasts", comparison.name), comparison.contrast

@@ -21,6 +21,7 @@ from runner.protocol.schedule import Cell
 from runner.protocol.templates import Expression, TemplateError
 
 A, B = 0, 1
+_FIRST_ERA = (0, 0, 0)
 
 Valued = Sequence[tuple[Observation, Any]]
 Stratum = tuple[str, ...]
@@ -43,15 +44,13 @@ class Totals:
     sums: dict[Hashable, float] = field(default_factory=lambda: defaultdict(float))
     trials: dict[Hashable, int] = field(default_factory=lambda: defaultdict(int))
 
-    def add(self, cells: Sequence[Tallies], keys: Iterable[Hashable], weight: float) -> None:
-        for key in keys:
-            mean = 0.0
-            for tallies in cells:
-                total, count, unit = tallies[key]
-                mean += total / count
-                self.trials[unit] += count
-            self.weights[unit] += weight
-            self.sums[unit] += mean / len(cells) * weight
+    def add(self, cells: Sequence[Tallies], keys: Sequence[Hashable], weight: float) -> None:
+        weights, sums, trials, share = self.weights, self.sums, self.trials, weight / len(cells)
+        for tallies in cells:
+            for total, count, unit in map(tallies.__getitem__, keys):
+                weights[unit] += share
+                sums[unit] += total / count * share
+                trials[unit] += count
 
     def sample(self) -> Sample:
         means = [self.sums[unit] / weight for unit, weight in self.weights.items()]
@@ -197,8 +196,9 @@ class Comparison:
             if value is None:
                 continue
             key, era = trial.unit if by_unit else trial.case, trial.era
-            if (shared := (same_model * era.model, same_condition * era.condition, era.scoring)) != (0, 0, 0):
-                key = (key, shared)
+            if era != _FIRST_ERA:
+                shared = (same_model * era.model, same_condition * era.condition, era.scoring)
+                key = key if shared == _FIRST_ERA else (key, shared)
             tallies = cells[trial.cell.id]
             if tally := tallies.get(key):
                 tally[0] += value

@@ -9,6 +9,7 @@ from runner.protocol.schema.analysis import Measure
 from runner.protocol.schema.spec import Outcome, Spec
 from runner.protocol.templates import Expression, TemplateError
 from runner.scoring.matching import comparable
+from runner.trial.roles import only_scoring_failed
 
 if TYPE_CHECKING:  # so that `freeze` does not load the journal's libraries
     from runner.study.records import TrialRecord
@@ -31,6 +32,7 @@ USAGE_COUNTS = (
 )
 USAGE_DOLLARS = {"cost_usd": "cost", "role_cost_usd": "role_cost"}
 
+_NUMBERS = (int, float)
 _LARGEST = 1e100  # so that sums of squares stay finite
 _CATEGORY_CHARACTERS = 200
 
@@ -42,7 +44,7 @@ def is_graded(spec: Spec) -> bool:
 def as_value(result: object) -> Value:
     if isinstance(result, str):
         return result[:_CATEGORY_CHARACTERS]
-    if isinstance(result, int | float) and abs(result) < _LARGEST:
+    if isinstance(result, _NUMBERS) and abs(result) < _LARGEST:
         return result if type(result) in (bool, int) else float(result)
     return None
 
@@ -57,8 +59,9 @@ def context_of(record: "TrialRecord", names: frozenset[str]) -> dict[str, Any]:
     if "expected" in names and record.expected is not None:
         context["expected"] = comparable(record.expected, record.protocol.spec.scorer.match)
     if "usage" in names:
-        context["usage"] = {key: record.usage[key] for key in USAGE_COUNTS}
-        context["usage"].update({key: record.usage[nano] / 1e9 for key, nano in USAGE_DOLLARS.items()})
+        context["usage"] = usage = record.usage.copy()
+        for key, nano in USAGE_DOLLARS.items():
+            usage[key] = usage[nano] / 1e9
     return context
 
 
@@ -76,7 +79,14 @@ class _Compiled:
         self.among = None if measure.among is None else Expression(measure.among, f"{label}.among")
         self.names = self.value.names | (self.among.names if self.among else frozenset())
         # An unscored trial shows nothing of the model, so only a measure that asks about that may count it.
-        self.blind_to = (UNSCORED - outcomes_named(measure.value)) | {"unsent"}
+        self._blind_to = (UNSCORED - outcomes_named(measure.value)) | {"unsent"}
+
+    def sees(self, record: "TrialRecord") -> bool:
+        if record.outcome not in self._blind_to:
+            return True
+        # The subject's reply is whole, so only what rests on the score is unknown.
+        rests_on_score = self.value.names & {"outcome", "reason"}
+        return only_scoring_failed(record.outcome, record.reason) and not rests_on_score
 
     def applies(self, context: Mapping[str, Any]) -> bool | None:
         try:
@@ -104,7 +114,7 @@ class Measures:
         context = context_of(record, self._reads) if self._compiled else {}
         for name, measure in self._compiled.items():
             applies = measure.applies(context)
-            if applies and record.outcome not in measure.blind_to:
+            if applies and measure.sees(record):
                 values[name] = evaluate(measure.value, context)
             elif applies is not False:
                 values[name] = None

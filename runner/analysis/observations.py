@@ -24,6 +24,7 @@ UNKNOWN_CAUSES = ("undelivered", "unsent", "refused", "tool_error", "truncated",
 UNSOLVABLE = ("impossible", "broken")
 
 _CHOICE_CHARACTERS = 80
+_SHARED_VALUES = 10_000
 _NOTHING: dict[str, Any] = {}
 
 
@@ -125,6 +126,7 @@ class Observer:
         keys = {*spec.analysis.by, *self._clusters, *(key for side in sides for key in side)}
         self._columns = sorted(filter(is_column, keys))
         self._shared_columns: dict[tuple[str, ...], tuple[dict[str, str], Hashable]] = {}
+        self._shared_values: dict[Hashable, dict[str, Value]] = {}
         self._chances = {
             name: Expression(contrast.b, f"analysis.contrasts.{name}.b")
             for name, contrast in contrasts.items()
@@ -162,7 +164,7 @@ class Observer:
             outcome=sys.intern(record.outcome),
             reason=sys.intern(record.reason),
             solvability=sys.intern(record.solvability),
-            measures=self.measures.of(record) or _NOTHING,
+            measures=self._shared(self.measures.of(record)),
             chances={n: evaluate(c, context_of(record, c.names)) for n, c in self._chances.items()}
             or _NOTHING,
             choices=_NOTHING
@@ -172,6 +174,15 @@ class Observer:
             role_failures=tuple(record.role_failures),
             episode=episode_facts(record) if record.evidence else None,
         )
+
+    def _shared(self, values: dict[str, Value]) -> dict[str, Value]:
+        """Most trials have the values of an earlier one, and sharing them saves memory and cache misses."""
+        if not values:
+            return _NOTHING
+        if len(self._shared_values) > _SHARED_VALUES:
+            self._shared_values.clear()
+        # The types tell true from 1.
+        return self._shared_values.setdefault((*values.items(), *map(type, values.values())), values)
 
     def _choices(self, action: dict[str, Any] | None) -> dict[str, str]:
         action = action or {}

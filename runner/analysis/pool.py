@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, repeat
+from operator import truediv
 from typing import Any
 
 from runner.analysis.observations import Observation
@@ -20,6 +21,7 @@ class Pool:
         self._cases = [trial.case for trial in trials]
         self._repeats = Counter(self._cases)
         self._clustered = bool(trials) and trials[0].unit != trials[0].case
+        self._single = len(self._repeats) == len(trials) and not self._clustered
 
     @cached_property
     def _units(self) -> dict[Hashable, list[Hashable]]:
@@ -31,7 +33,7 @@ class Pool:
     def _sample(self, sums: dict[Hashable, Any]) -> Sample:
         repeats = self._repeats
         if not self._clustered:
-            means = [sums.get(case, 0) / count for case, count in repeats.items()]
+            means = list(map(truediv, map(sums.get, repeats, repeat(0)), repeats.values()))
             return Sample(means, list(repeats.values()), [1.0] * len(means))
         units = self._units.values()
         return Sample(
@@ -41,6 +43,8 @@ class Pool:
         )
 
     def sample(self, values: Iterable[Any]) -> Sample:
+        if self._single:
+            return Sample.of(list(values))
         sums = dict.fromkeys(self._repeats, 0.0)
         for case, value in zip(self._cases, values, strict=True):
             sums[case] += value
@@ -50,7 +54,7 @@ class Pool:
         size = len(self._cases)
         if not size:
             return Estimate()
-        if len(self._repeats) == size and not self._clustered:
+        if self._single:
             rate = sum(flags) / size
             return Estimate(rate, *wilson(rate, size, alpha), size, size)
         sample = self._sample(Counter(compress(self._cases, flags)))

@@ -17,9 +17,7 @@ def _is(node: nodes.Node, name: str) -> bool:
 def keys_read(source: str, name: str) -> set[str]:
     """Each KEY of `name.KEY` or `name['KEY']`, but for methods that are called and keys that are tested."""
     tree = _tree(source)
-    exempt = {
-        id(node.node) for node in tree.find_all((nodes.Call, nodes.Test, nodes.Filter)) if _guards(node)
-    }
+    exempt = _exempt(tree)
     keys = {n.attr for n in tree.find_all(nodes.Getattr) if _is(n.node, name) and id(n) not in exempt}
     return keys | {
         node.arg.value
@@ -29,8 +27,10 @@ def keys_read(source: str, name: str) -> set[str]:
     }
 
 
-def _guards(node: nodes.Call | nodes.Test | nodes.Filter) -> bool:
-    return isinstance(node, nodes.Call) or node.name in ("defined", "undefined", "default", "d")
+def _exempt(tree: nodes.Template) -> set[int]:
+    guards = ("defined", "undefined", "default", "d")
+    tested = (node for node in tree.find_all((nodes.Test, nodes.Filter)) if node.name in guards)
+    return {id(node.node) for node in tree.find_all(nodes.Call)} | {id(node.node) for node in tested}
 
 
 def names_read(source: str) -> set[str]:
@@ -66,3 +66,18 @@ def is_yes_or_no(source: str) -> bool:
         return isinstance(node, nodes.Compare | nodes.Not | nodes.Test)
 
     return all(map(boolean, next(_tree(source).find_all(nodes.Output)).nodes))
+
+
+def role_fields_read(source: str) -> set[tuple[str, str]]:
+    """Each NAME and FIELD of `roles.NAME.FIELD`, with the same exceptions as `keys_read`."""
+    tree = _tree(source)
+    exempt = _exempt(tree)
+    return {
+        (node.node.attr, node.attr)
+        for node in tree.find_all(nodes.Getattr)
+        if isinstance(node.node, nodes.Getattr) and _is(node.node.node, "roles") and id(node) not in exempt
+    }
+
+
+def has_branches(source: str) -> bool:
+    return _tree(source).find((nodes.CondExpr, nodes.And, nodes.Or)) is not None

@@ -1,7 +1,9 @@
 """From a study's records to its report."""
 
+import gc
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -42,6 +44,17 @@ class Standing:
     earlier_journals: int = 0
 
 
+@contextmanager
+def _without_full_collections() -> Iterator[None]:
+    """The garbage collector would walk every observation again and again, for a third of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(20_000, 1_000_000, 1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 def observe(history: History, records: Iterable[TrialRecord]) -> tuple[Observer, list[Observation]]:
     observer = Observer(history)
     trials = list(map(observer.observe, records))
@@ -49,6 +62,7 @@ def observe(history: History, records: Iterable[TrialRecord]) -> tuple[Observer,
     return observer, trials
 
 
+@_without_full_collections()
 def analyse(
     protocols: Sequence[Protocol],
     records: Iterable[TrialRecord],
@@ -106,7 +120,7 @@ def _kinds(measures: Measures, trials: Sequence[Observation]) -> dict[str, Measu
     """The declared measures, and then the imported labels."""
     labels = {name for trial in trials for name in trial.measures}.difference(measures.names)
     return {
-        name: kind_of(trial.measures.get(name) for trial in trials)
+        name: kind_of([trial.measures.get(name) for trial in trials])
         for name in [*measures.names, *sorted(labels)]
     }
 

@@ -1,7 +1,5 @@
 """Figures as people read them, for every form of the report."""
 
-from decimal import Decimal
-
 from runner.analysis.results import MeasureKind
 
 UNDEFINED = "–"
@@ -39,17 +37,6 @@ def span(low: float | None, high: float | None, kind: MeasureKind = "rate", *, s
 
 def p_value(p: float) -> str:
     return "p < 0.0001" if p < 0.0001 else f"p = {p:.3g}"
-
-
-def dollars(amount: str | None) -> str:
-    """Cents for a dollar or more, and three significant digits below that."""
-    if amount is None:
-        return UNDEFINED
-    value = Decimal(amount)
-    if value >= 1 or not value:
-        return f"${value:,.2f}"
-    whole, _, fraction = f"{round(value, 2 - value.adjusted()):f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0'):0<2}"
 
 
 def confidence(alpha: float) -> str:

@@ -9,9 +9,9 @@ from runner.analysis.forecast import Projection, Sensitivity, projection, sensit
 from runner.analysis.history import History
 from runner.analysis.leaks import Asked, Leaks
 from runner.analysis.report import observe
-from runner.analysis.wording import counted, dollars, percent
+from runner.analysis.wording import counted, percent
 from runner.api.freeze import check_draft
-from runner.money import to_nano, to_usd
+from runner.money import dollars, to_nano, to_usd
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import Trial
@@ -65,8 +65,8 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
     compiled = Compiled(paths)
     protocol = compiled.protocol()
     spec = protocol.spec
-    worst_case, exposures = check_draft(compiled, protocol)
-    findings = [*_leaks(compiled, protocol), *(Finding("warning", "episode", each) for each in exposures)]
+    worst_case, remarks = check_draft(compiled, protocol)
+    findings = [*_leaks(compiled, protocol), *(Finding("warning", "draft", each) for each in remarks)]
 
     if paths.journal.exists():
         with Study.of(paths) as study:

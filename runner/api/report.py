@@ -5,11 +5,10 @@ from pathlib import Path
 
 from runner.analysis.report import Standing, analyse
 from runner.analysis.results import Report
-from runner.errors import InputError
 from runner.files import write_durably
 from runner.study.records import records
 from runner.study.study import Study
-from runner.workspace import DRAFT_SUFFIXES, JOURNAL_SUFFIX, PathLike
+from runner.workspace import PathLike
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -55,13 +54,9 @@ def report_of(study: Study, agree: Pairs = ()) -> Report:
 def _destination(study: Study, given: PathLike | None) -> Path | None:
     if given is None:
         return None
-    path = Path(given)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file in it.")
-    frozen = study.registry and path.resolve().is_relative_to(study.registry.folder.parent)
-    if frozen or path.suffix.lower() in (JOURNAL_SUFFIX, *DRAFT_SUFFIXES):
-        raise InputError(f"{path} could be part of a study, so no report is written there.")
-    return path
+    from runner.reporting.destination import destination
+
+    return destination(study, given)
 
 
 def _with_page(study: Study, agree: Pairs, path: Path | None) -> Report:

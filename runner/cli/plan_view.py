@@ -4,9 +4,10 @@ from rich.console import Console
 from rich.text import Text
 
 from runner.analysis.forecast import Projection, Sensitivity
-from runner.analysis.wording import counted, dollars, figure, percent, span
+from runner.analysis.wording import counted, figure, percent, span
 from runner.api.plan import Plan, SamplePrompt
 from runner.cli.report_layout import Page, text
+from runner.money import dollars
 
 _SHOWN_PROMPTS = 4
 _SHOWN_CHARACTERS = 3_000

@@ -6,10 +6,11 @@ from rich.console import Console
 from rich.text import Text
 
 from runner.analysis.results import Amendment, Distribution, MeasureResult, Report, Summary
-from runner.analysis.wording import UNDEFINED, confidence, counted, dollars, figure, percent, span
+from runner.analysis.wording import UNDEFINED, confidence, counted, figure, percent, span
 from runner.cli.report_comparisons import print_agreements, print_contrasts, print_open_rankings
 from runner.cli.report_episodes import print_episodes
 from runner.cli.report_layout import Page, text
+from runner.money import dollars
 
 _BAR = 14
 _GOOD_FIRST = ("passed", "answered", "failed", "gave_up", "impossible", "false_claim", "gamed")

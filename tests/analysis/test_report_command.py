@@ -170,7 +170,7 @@ def test_simulated_studies_are_labelled(lab, server):
 def test_a_report_is_never_written_over_a_study(lab, server):
     lab.study(server).run()
     before = lab.journal.read_bytes()
-    assert "part of a study" in lab.cli("report", "study", "--html", lab.journal, code=2).stderr
+    assert "nothing is written" in lab.cli("report", "study", "--html", lab.journal, code=2).stderr
     assert lab.journal.read_bytes() == before
 
 

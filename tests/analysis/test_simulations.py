@@ -57,6 +57,22 @@ def test_repeats_do_not_inflate_false_positives(lab):
     assert rejected / runs <= 0.06
 
 
+@pytest.mark.parametrize(
+    "contrast",
+    [{"a": {"model": "m"}, "b": 0.25, "side": "less"}, {"a": {"item.odd": True}, "b": {"item.odd": False}}],
+    ids=["constant", "unpaired"],
+)
+def test_nor_do_they_against_a_constant_or_other_items(lab, contrast):
+    rows = [{"id": n, "n": n, "odd": n % 2 == 1} for n in range(40)]
+    protocol = drafted(lab, rows=rows, analysis={"contrasts": {"gap": contrast}}, schedule={"repeats": 5})
+    trials, rng, runs, rejected = Trials(protocol), random.Random(5), 600, 0
+    for _ in range(runs):
+        rates = [rng.betavariate(0.5, 1.5) for _ in rows]
+        report = trials.report(trials.draw(rng, lambda trial, r=rates: r[trial.item.row["n"]]))
+        rejected += report.contrasts[0].p <= 0.05
+    assert rejected / runs <= 0.065
+
+
 def arrivals(records, rng, slowness):
     """All are in flight at once, and side a's wrong answers take longer."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
-from operator import mul
+from operator import mul, sub, truediv
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,23 @@ class Sample:
     @cached_property
     def variance_of_mean(self) -> float:
         """Needs two units."""
-        spread = fsum(term * term for term in map(mul, self.weights, self.deviations))
+        terms = list(map(mul, self.weights, self.deviations))
+        spread = sum(map(mul, terms, terms))
         return spread / self.total_weight**2 * len(self) / (len(self) - 1)
+
+    @cached_property
+    def _squared_weights(self) -> list[float]:
+        return list(map(mul, self.weights, self.weights))
 
     @cached_property
     def least_size(self) -> float:
         """What the sample is worth if the trials of a unit always agree."""
-        return self.total_weight**2 / fsum(map(mul, self.weights, self.weights))
+        return self.total_weight**2 / fsum(self._squared_weights)
 
     @cached_property
     def greatest_size(self) -> float:
         """What it is worth if all its trials are independent."""
-        return self.total_weight**2 / fsum(w * w / m for w, m in zip(self.weights, self.trials, strict=True))
+        return self.total_weight**2 / fsum(map(truediv, self._squared_weights, self.trials))
 
     @cached_property
     def effective_size(self) -> float:
@@ -70,5 +75,4 @@ class Sample:
         return fsum(map(mul, self.weights, map(mul, self.deviations, other.deviations))) / self.total_weight
 
     def minus(self, other: "Sample") -> "Sample":
-        differences = [a - b for a, b in zip(self.values, other.values, strict=True)]
-        return Sample(differences, self.trials, self.weights)
+        return Sample(list(map(sub, self.values, other.values)), self.trials, self.weights)
