@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from runner.errors import InputError, suggestion
 from runner.protocol.columns import column_name
@@ -13,8 +13,6 @@ from runner.protocol.tables import Table
 
 Label = bool | int | float | str
 Kind = Literal["rate", "number", "category"]
-Cells = Mapping[int, str]
-"""By line."""
 
 LONGEST_TEXT = 200
 MOST_LABELS = 1_000
@@ -30,18 +28,30 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 _EXPORTED = frozenset(
     {
         *("model", "condition", "factors", "item", "repeat", "protocol", "outcome", "reason", "action"),
-        *("reply", "solvability", "measures"),
+        *("detail", "expected", "solvability", "measures", "labels", "item_columns", "usage", "reply"),
+        *("reasoning", "messages", "actions", "roles", "role_failures", "role_requests", "cell", "position"),
+        *("pilot", "version", "simulated"),
     }
 )
+_EXPORTED_OF_EPISODES = _EXPORTED | {"verdict", "grade", "evidence"}
+
+
+class Row(NamedTuple):
+    line: int
+    trial: str
+    source: str
 
 
 @dataclass
 class Sheet:
-    rows: dict[int, tuple[str, str]] = field(default_factory=dict)
-    """By line, the trial and the source."""
+    table: Table
+    rows: list[Row] = field(default_factory=list)
     columns: dict[str, dict[int, str]] = field(default_factory=dict)
-    """By label, the cells that are not empty."""
+    """By label and index of row, the cells that are not empty. Rows of JSON may share a line."""
     ignored: set[str] = field(default_factory=set)
+
+    def error(self, index: int, cause: str) -> InputError:
+        return InputError(f"{self.table.place(self.rows[index].line)}: {cause}")
 
 
 def label_name(heading: str) -> str:
@@ -51,8 +61,8 @@ def label_name(heading: str) -> str:
 
 def read_sheet(table: Table, source: str, chosen: Collection[str]) -> Sheet:
     """`chosen` names the label columns. Without any, they are all but `trial`, `source` and an export's."""
-    sheet, wanted, headings = Sheet(), set(map(label_name, chosen)), set[str]()
-    for line, raw in table.rows:
+    sheet, wanted, headings = Sheet(table), set(map(label_name, chosen)), set[str]()
+    for index, (line, raw) in enumerate(table.rows):
         place = table.place(line)
         row = {label_name(heading): cell for heading, cell in raw.items()}
         if len(row) < len(raw):
@@ -61,14 +71,14 @@ def read_sheet(table: Table, source: str, chosen: Collection[str]) -> Sheet:
             raise InputError(f"{place}: there is no column 'trial'. {suggestion('trial', row)}")
         if not (trial := _text(row.pop("trial"), "trial", place)):
             raise InputError(f"{place}: its trial is empty. Fill it in, or delete the row.")
-        sheet.rows[line] = trial, _short(row.pop("source", None), "source", place) or source
+        sheet.rows.append(Row(line, trial, _short(row.pop("source", None), "source", place) or source))
         headings.update(row)
-        exported = "protocol" in row and "outcome" in row
+        exported = _exported_columns(row)
         for name, cell in row.items():
-            if name not in wanted if wanted else exported and name.partition(".")[0] in _EXPORTED:
+            if name not in wanted if wanted else name.partition(".")[0] in exported:
                 sheet.ignored.add(name)
             elif text := _short(cell, name, place):
-                (sheet.columns.get(name) or _new_column(sheet, name, place))[line] = text
+                (sheet.columns.get(name) or _new_column(sheet, name, place))[index] = text
     if not sheet.rows:
         raise InputError(f"{table.label}: it has no rows.")
     for name in sorted(wanted - headings):
@@ -76,6 +86,12 @@ def read_sheet(table: Table, source: str, chosen: Collection[str]) -> Sheet:
     if not sheet.columns:
         raise InputError(f"{table.label}: it has no labels. Beside `trial`, fill in a column for each.")
     return sheet
+
+
+def _exported_columns(headings: Collection[str]) -> Collection[str]:
+    if "protocol" not in headings or "outcome" not in headings:
+        return ()
+    return _EXPORTED_OF_EPISODES if "evidence" in headings else _EXPORTED
 
 
 def _new_column(sheet: Sheet, name: str, place: str) -> dict[int, str]:
@@ -108,24 +124,26 @@ def kind_of(value: Label) -> Kind:
     return "rate" if isinstance(value, bool) else "category" if isinstance(value, str) else "number"
 
 
-def read_column(table: Table, name: str, cells: Cells, earlier: Collection[Label]) -> dict[int, Label]:
-    """By line, a column's values, which are all of one kind: that of its `earlier` values, if it has any."""
-    words = {line: folded(text) for line, text in cells.items()}
-    present = {line: word for line, word in words.items() if word not in _MISSING}
+def read_column(sheet: Sheet, name: str, earlier: Collection[Label]) -> dict[int, Label]:
+    """By row, a column's values, which are all of one kind: that of its `earlier` values, if it has any."""
+    cells = sheet.columns[name]
+    words = {index: folded(text) for index, text in cells.items()}
+    present = {index: word for index, word in words.items() if word not in _MISSING}
     kind = kind_of(next(iter(earlier))) if earlier else _likely_kind(present.values())
     if kind == "category":
         # Spellings that differ only in case are one category.
         spellings = {folded(str(value)): value for value in earlier}
-        return {line: spellings.setdefault(word, cells[line]) for line, word in words.items()}
-    values = _numbers(table, name, present) if kind == "number" else _LOOSE_TRUTHS
-    for line, word in present.items():
+        return {index: spellings.setdefault(word, cells[index]) for index, word in words.items()}
+    values = _numbers(sheet, name, present) if kind == "number" else _LOOSE_TRUTHS
+    for index, word in present.items():
         if word not in values:
-            raise InputError(
-                f"{table.place(line)}: '{name}' is {cells[line]!r}, but "
+            raise sheet.error(
+                index,
+                f"'{name}' is {cells[index]!r}, but "
                 f"{'its earlier imports' if earlier else 'most of its values'} are "
-                f"{'finite numbers' if kind == 'number' else 'true or false'}. Mend the cell, or empty it."
+                f"{'finite numbers' if kind == 'number' else 'true or false'}. Mend the cell, or empty it.",
             )
-    return {line: values[word] for line, word in present.items()}
+    return {index: values[word] for index, word in present.items()}
 
 
 def _likely_kind(words: Collection[str]) -> Kind:
@@ -150,20 +168,21 @@ def _readings(word: str) -> dict[str, Decimal]:
     }
 
 
-def _numbers(table: Table, name: str, words: Cells) -> Mapping[str, Label]:
+def _numbers(sheet: Sheet, name: str, words: Mapping[int, str]) -> Mapping[str, Label]:
     """1,125 and 1.125 read two ways, so each needs the rest of its column to show its mark to be decimal."""
     readings = {word: _readings(word) for word in set(words.values())}
     marks = {mark for found in readings.values() if len(found) == 1 for mark in found}
-    marks = marks or (set() if table.decimal_comma else {"."})
+    marks = marks or (set() if sheet.table.decimal_comma else {"."})
     numbers: dict[str, Label] = {}
-    for line, word in words.items():
+    for index, word in words.items():
         if word in numbers or not (found := readings[word]):
             continue
         number, *others = sorted(set(found.values()), key=abs)
         if others and not (len(marks) == 1 and next(iter(marks)) in word):
-            raise InputError(
-                f"{table.place(line)}: '{name}' is {word!r}, which could be {number} or {others[0]}."
-                " Write it with no thousands separator, or with one more decimal."
+            raise sheet.error(
+                index,
+                f"'{name}' is {word!r}, which could be {number} or {others[0]}."
+                " Write it with no thousands separator, or with one more decimal.",
             )
         numbers[word] = int(number) if number == int(number) and abs(number) < 2**53 else float(number)
     return numbers
