@@ -72,8 +72,9 @@ def _simulated_turns(
                     return ended
                 continue
             said = "malformed: neither a message nor done"
-            del said_by_user[name]
-        return Score("tool_error", "role", f"{name} could not go on: {said}", role_failures={name: said})
+        said_by_user.pop(name, None)
+        detail = f"{name} could not go on: {said}"
+        return Score("tool_error", "simulated_user", detail, role_failures={name: said})
     score = conversation.without_claim()
     if score and score.outcome == "malformed":
         return Score("truncated", "max_turns", f"No action after {role.max_turns} turns of {name}.")

@@ -20,9 +20,14 @@ def roles_of(protocol: Protocol, when: str, condition: str) -> list[str]:
     )
 
 
-def owed_roles(governing: Protocol, latest: Protocol, condition: str, outcome: str) -> list[str]:
+def only_scoring_failed(outcome: str, reason: str) -> bool:
+    """Whether the subject finished, and it was a judge or `scorer.passed` that broke."""
+    return outcome == "tool_error" and reason in ("role", "scorer")
+
+
+def owed_roles(governing: Protocol, latest: Protocol, condition: str, outcome: str, reason: str) -> list[str]:
     """The `after` roles that an amendment added since the trial's own protocol."""
-    if governing is latest or outcome in UNJUDGED_OUTCOMES:
+    if governing is latest or (outcome in UNJUDGED_OUTCOMES and not only_scoring_failed(outcome, reason)):
         return []
     had = roles_of(governing, "after", condition) + roles_of(governing, "each_turn", condition)
     return [name for name in roles_of(latest, "after", condition) if name not in had]
@@ -30,8 +35,11 @@ def owed_roles(governing: Protocol, latest: Protocol, condition: str, outcome: s
 
 def role_request(protocol: Protocol, name: str, conversation: Conversation, score: Score | None) -> Ask:
     role, reply = protocol.spec.roles[name], conversation.reply
+    # A role that an amendment added may read variables that came with it.
+    condition = protocol.spec.conditions.get(conversation.trial.cell.condition)
     context = {
         **conversation.context,
+        "vars": (condition.vars if condition else {}) | conversation.context["vars"],
         "action_format": action_format(role.action, status=False),
         "action": conversation.actions[-1] if conversation.actions else None,
         "reply": reply.content if reply else "",
@@ -56,7 +64,7 @@ def consult(
     try:
         request = role_request(protocol, name, conversation, score)
     except TemplateError as error:
-        return f"template: {error}"
+        return f"not asked: {error}"
     answer: Delivered | Undelivered = yield request
     if isinstance(answer, Undelivered):
         return f"undelivered: {answer.result}"

@@ -2,6 +2,7 @@
 
 from runner.client.endpoints import declared
 from runner.client.prices import reservation
+from runner.client.replies import Reply
 from runner.protocol.schema.model import Model
 from runner.scoring.final_json import Action
 from runner.scoring.outcomes import Score
@@ -28,8 +29,9 @@ def walk_through(conversation: Conversation, example: Action) -> int:
     size = len(conversation.request().request)
     total = reserve(subject, size)
     for path in conversation.condition.user[1:]:
-        conversation.actions.append(example.value)
-        size += reply_bytes + len(conversation.render(path).encode())
+        _answer(conversation, example)
+        conversation.say(text := conversation.render(path))
+        size += reply_bytes + len(text.encode())
         total += reserve(subject, size)
     if spec.episode:
         for _ in range(spec.episode.max_turns - 1):
@@ -40,8 +42,8 @@ def walk_through(conversation: Conversation, example: Action) -> int:
     if not spec.roles:
         return total
 
-    conversation.actions.append(example.value)
-    conversation.messages.append({"role": "assistant", "content": example.text})
+    _answer(conversation, example)
+    conversation.reply = Reply("delivered", content=example.text, reasoning=example.text)
     for name in roles_of(protocol, "each_turn", cell.condition):
         role, prompt = spec.roles[name], role_request(protocol, name, conversation, None)
         for _ in range(role.max_turns):
@@ -57,8 +59,18 @@ def walk_through(conversation: Conversation, example: Action) -> int:
     return total
 
 
+def _answer(conversation: Conversation, example: Action) -> None:
+    conversation.actions.append(example.value)
+    conversation.messages.append({"role": "assistant", "content": example.text})
+
+
 class _Anything(dict[str, object]):
     """Stands for facts whose keys only a real episode can give."""
 
     def __missing__(self, key: str) -> "_Anything":
         return self
+
+    def __lt__(self, other: object) -> bool:
+        return False
+
+    __le__ = __gt__ = __ge__ = __lt__

@@ -1,0 +1,121 @@
+import threading
+
+import pytest
+
+from runner.money import to_nano
+from runner.simulator import Answer, Fault
+from tests.support import asked_number, nonzero, right_answer
+from tests.support.roles import asked, cast, judge
+
+LIKED = {"measures": {"liked": "roles.judge.correct"}}
+
+
+def likes_small(request):
+    return {"correct": asked_number(request) < 3}
+
+
+@pytest.fixture
+def collected(lab, server):
+    server.respond = cast(judge=likes_small, second={"correct": True})
+    lab.study(server).run()
+    return lab
+
+
+def add_judge(lab, server, roles=None, **sections):
+    roles = roles or judge(lab, server)
+    return lab.edit(roles=roles, analysis=LIKED, **sections).amend(reason="A monitor.")
+
+
+def test_an_added_role_reads_stored_replies_and_changes_no_score(collected, server):
+    scores = collected.events("scored")
+    assert add_judge(collected, server).unjudged == 10
+    assert collected.status().state != "complete"
+
+    assert collected.collect().state == "complete"
+    assert (len(asked(server)), len(asked(server, "judge"))) == (10, 10)
+    assert collected.events("scored") == scores
+    report = collected.report()
+    (cell,) = report.cells
+    assert (cell.measures["liked"].estimate, cell.measures["liked"].post_hoc) == (0.3, True)
+    assert to_nano(report.spend.billed_usd) == server.billed
+    collected.collect()
+    assert len(server.requests) == 20 and collected.verify().ok
+
+
+def test_a_role_added_midway_judges_each_reply_once(lab, server):
+    def subject(request):
+        return Fault(400) if asked_number(request) == 9 else right_answer(request)
+
+    server.respond = cast(subject, judge=likes_small)
+    lab.study(server).run(limit=4)
+    add_judge(lab, server)
+
+    status = lab.collect()
+    assert (status.state, nonzero(status.outcomes)) == ("complete", {"passed": 9, "undelivered": 1})
+    assert sorted(asked_number(request.body) for request in asked(server, "judge")) == list(range(9))
+    assert lab.verify().ok
+
+
+def test_an_added_role_may_read_a_variable_that_came_with_it(collected, server):
+    conditions = {"plain": {"user": "prompts/ask.md", "vars": {"rubric": "strict"}}}
+    roles = judge(collected, server, prompt="Judge {{ item.n }}. {{ vars.rubric }}")
+    add_judge(collected, server, conditions=conditions, roles=roles)
+    collected.collect()
+
+    assert [request.prompt.split()[-1] for request in asked(server, "judge")] == ["strict"] * 10
+
+
+def test_judging_keeps_to_the_limit_and_the_budget(collected, server):
+    server.respond = cast(judge=Answer('{"correct": true}', completion_tokens=256))
+    add_judge(collected, server, stop={"budget_usd": 0.0006})
+    assert (collected.collect(limit=2).state, len(asked(server, "judge"))) == ("paused", 2)
+
+    assert collected.collect().stopped_by == "budget_usd"
+    assert 2 < len(asked(server, "judge")) < 10 and server.billed <= to_nano("0.0006")
+
+    collected.edit(stop={"budget_usd": 1}).amend(reason="More money.")
+    assert (collected.collect().state, len(server.requests)) == ("complete", 20)
+    assert collected.verify().ok
+
+
+def kill_while_the_second_role_reads(lab, server):
+    hanging = threading.Event()
+    server.respond = cast(judge=likes_small, second=lambda _: hanging.set() or Fault.hang())
+    add_judge(lab, server, roles=judge(lab, server) | judge(lab, server, "second"))
+    with lab.spawn("collect", "study", "--concurrency", 1) as process:
+        assert hanging.wait(60)
+        process.kill()
+    server.respond = cast(judge=likes_small, second={"correct": True})
+
+
+def test_a_kill_and_then_an_amendment_buy_no_verdict_twice(collected, server):
+    kill_while_the_second_role_reads(collected, server)
+    collected.edit(roles=judge(collected, server)).amend(reason="The second role hangs.")
+
+    assert collected.collect().state == "complete"
+    assert [len(asked(server, name)) for name in ("simulated/model", "judge", "second")] == [10, 10, 1]
+    assert collected.report().cells[0].measures["liked"].estimate == 0.3
+    assert collected.verify().ok
+
+
+def test_what_a_dropped_role_cost_stays_in_the_report(collected, server):
+    kill_while_the_second_role_reads(collected, server)
+    collected.edit(roles=None, analysis=None).amend(reason="No monitors after all.")
+
+    assert collected.collect().state == "complete"
+    billed = sum(request.billed for request in server.requests if isinstance(request.reply, Answer))
+    assert to_nano(collected.report().spend.billed_usd) == billed
+    assert collected.verify().ok
+
+
+def test_the_verdicts_of_an_edited_role_are_not_pooled_unremarked(lab, server):
+    server.respond = cast(judge=likes_small)
+    lab.study(server, roles=judge(lab, server), analysis=LIKED).run(limit=4)
+    lab.write("prompts/judge.md", "Rejudge {{ item.n }}.")
+
+    assert lab.amend(reason="A clearer prompt.").unjudged == 0
+    lab.collect()
+    assert [request.prompt.split()[0] for request in asked(server, "judge")] == ["Judge"] * 4 + [
+        "Rejudge"
+    ] * 6
+    assert all(cell.measures["liked"].post_hoc for cell in lab.report().cells)
