@@ -63,9 +63,10 @@ def export(
         raise InputError(f"An Inspect log holds trials, not {what}.")
     with Study.open(name, workspace) as study:
         if format == "inspect":
+            from runner.api.report import report_of
             from runner.reporting.inspect_logs import write_logs
 
-            count, files = write_logs(study, target)
+            count, files = write_logs(study, report_of(study), target)
         elif isinstance(target, Path):
             with replacing(destination(study, target)) as stream:
                 count, files = _WRITERS[format](study, rows_of(study), stream), [target]

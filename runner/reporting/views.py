@@ -1,0 +1,26 @@
+"""One trial in full, as `show` and the page give it."""
+
+from collections.abc import Iterable
+
+from runner.analysis.measures import Measures
+from runner.journal.events import Event
+from runner.reporting.explanations import why
+from runner.reporting.rows import Row, attempts_in, trial_row
+from runner.reporting.transcripts import Transcript
+from runner.study.study import Study
+
+
+def trial_view(study: Study, transcript: Transcript, measures: Measures, settlements: Iterable[Event]) -> Row:
+    record = transcript.record
+    view = trial_row(study, transcript, measures)
+    view["why"] = why(view)
+    view["attempts"] = list(attempts_in(study, transcript.events, settlements))
+    view["events"] = sorted({*record.events, *record.post_hoc_events, *filter(None, [record.seq])})
+    return view
+
+
+def settlements_by_trial(study: Study) -> dict[str | None, list[Event]]:
+    found: dict[str | None, list[Event]] = {}
+    for event in study.journal.of_kind("settled") if study.journal else ():
+        found.setdefault(event.trial, []).append(event)
+    return found
