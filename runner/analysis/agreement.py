@@ -7,16 +7,13 @@ from runner.analysis.measures import Value
 from runner.analysis.observations import Observation, values_of
 from runner.analysis.results import Agreement
 from runner.analysis.stats.reliability import cohens_kappa
-from runner.protocol.schedule import level_text
 
 MOST_VALUES = 20
 
 
 def _as_class(value: Value) -> str:
     """A label of 1 or 0 then agrees with a measure of true or false."""
-    if isinstance(value, str):
-        return value
-    return level_text(int(value) if value is not None and value == int(value) else value)
+    return value if isinstance(value, str) else f"{value:.15g}"
 
 
 def agreement(

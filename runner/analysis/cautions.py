@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runner.analysis.history import History
-from runner.analysis.results import Report
+from runner.analysis.results import CellResult, Report
 from runner.analysis.wording import counted
 
 FEW_UNITS = 30
@@ -22,11 +22,18 @@ def alarms(report: Report) -> Iterator[str]:
         yield f"This is a replication: the study has {earlier}, whose results are not in this report."
 
 
+def _reweighted(cell: CellResult) -> bool:
+    rate = cell.pass_rate
+    return rate.estimate is not None and abs(rate.estimate - cell.capability.passed / rate.trials) > 1e-9
+
+
 def cautions(report: Report, history: History) -> Iterator[str]:
     if worded := sum(cell.reasons.get("refused", {}).get("wording", 0) for cell in report.cells):
         yield f"Refusals found by their wording ({worded:,}) rest on a heuristic."
     if any(1 <= cell.pass_rate.units < min(FEW_UNITS, cell.pass_rate.trials) for cell in report.cells):
         yield f"With repeats or clusters and under {FEW_UNITS} units, intervals can be a little too narrow."
+    if any(_reweighted(cell) for cell in report.cells):
+        yield "Items weigh the same whatever their scored repeats, so a rate can differ from its counts."
     if report.pilot and report.contrasts:
         yield f"The pilot's {counted(report.pilot, 'trial')} count in the cells, but in no contrast."
     if len({cell.cell for cell in report.cells}) < len(report.cells):

@@ -45,7 +45,7 @@ def as_value(result: object) -> Value:
     if isinstance(result, str):
         return result[:_CATEGORY_CHARACTERS]
     if isinstance(result, _NUMBERS) and abs(result) < _LARGEST:
-        return result if type(result) in (bool, int) else float(result)
+        return result if type(result) in (bool, int) and abs(result) < 2**53 else float(result)
     return None
 
 

@@ -53,6 +53,7 @@ class Observation:
     pilot: bool
     item: str | None
     case: Hashable  # what its repeats have in common
+    repeated: bool  # whether cases in this study have repeats
     unit: Hashable  # what is independent: a case, or a cluster of them
     columns: dict[str, str]  # the item's levels of the keys that the analysis uses
     outcome: str
@@ -121,6 +122,8 @@ class Observer:
         self.measures = Measures(spec)
         self._history = history
         self._by_repeat = "repeat" in spec.analysis.unit or spec.items is None
+        repeats = max(protocol.spec.schedule.repeats for protocol in history.protocols)
+        self._repeated = repeats > 1 and not self._by_repeat
         self._clusters = [] if "item" in spec.analysis.unit else list(filter(is_column, spec.analysis.unit))
         sides = [side for c in contrasts.values() for side in (c.a, c.b) if isinstance(side, dict)]
         keys = {*spec.analysis.by, *self._clusters, *(key for side in sides for key in side)}
@@ -159,6 +162,7 @@ class Observer:
             pilot=record.pilot,
             item=record.item and sys.intern(record.item.id),
             case=case,
+            repeated=self._repeated,
             unit=unit,
             columns=columns,
             outcome=sys.intern(record.outcome),

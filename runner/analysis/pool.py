@@ -1,10 +1,9 @@
 """From trials to independent units."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import compress, repeat
-from operator import truediv
+from operator import mul, truediv
 from typing import Any
 
 from runner.analysis.observations import Observation
@@ -14,48 +13,43 @@ from runner.analysis.stats.sample import Sample
 
 
 class Pool:
-    """Trials gathered into units. Every case weighs the same, however many repeats it has."""
+    """Trials gathered into units. An item weighs the same in a cell, however many repeats it has there."""
 
     def __init__(self, trials: Sequence[Observation]) -> None:
-        self._trials = trials
-        self._cases = [trial.case for trial in trials]
-        self._repeats = Counter(self._cases)
-        self._clustered = bool(trials) and trials[0].unit != trials[0].case
-        self._single = len(self._repeats) == len(trials) and not self._clustered
+        self._units = [trial.unit for trial in trials]
+        self._trials = Counter(self._units)
+        self._single = len(self._trials) == len(trials)
+        self._shares: list[float] | None = None  # only where trials do not all weigh the same
+        self._weights: Mapping[Hashable, float] = self._trials
+        if not self._single and trials[0].repeated:
+            series = [(trial.cell.id, trial.case) for trial in trials]
+            repeats = Counter(series)
+            if len(set(repeats.values())) > 1:
+                self._shares = [1 / repeats[key] for key in series]
+                self._weights = self._sums(self._shares)
 
-    @cached_property
-    def _units(self) -> dict[Hashable, list[Hashable]]:
-        units: dict[Hashable, list[Hashable]] = {}
-        for case, unit in {trial.case: trial.unit for trial in self._trials}.items():
-            units.setdefault(unit, []).append(case)
-        return units
+    def _sums(self, values: Iterable[Any]) -> dict[Hashable, float]:
+        sums = dict.fromkeys(self._trials, 0.0)
+        for unit, value in zip(self._units, values, strict=True):
+            sums[unit] += value
+        return sums
 
-    def _sample(self, sums: dict[Hashable, Any]) -> Sample:
-        repeats = self._repeats
-        if not self._clustered:
-            means = list(map(truediv, map(sums.get, repeats, repeat(0)), repeats.values()))
-            return Sample(means, list(repeats.values()), [1.0] * len(means))
-        units = self._units.values()
-        return Sample(
-            [sum(sums.get(case, 0) / repeats[case] for case in cases) / len(cases) for cases in units],
-            [sum(repeats[case] for case in cases) for cases in units],
-            [len(cases) for cases in units],
-        )
+    def _sample(self, sums: Mapping[Hashable, float]) -> Sample:
+        weights = list(self._weights.values())
+        means = list(map(truediv, map(sums.get, self._trials, repeat(0)), weights))
+        return Sample(means, list(self._trials.values()), weights)
 
     def sample(self, values: Iterable[Any]) -> Sample:
         if self._single:
             return Sample.of(list(values))
-        sums = dict.fromkeys(self._repeats, 0.0)
-        for case, value in zip(self._cases, values, strict=True):
-            sums[case] += value
-        return self._sample(sums)
+        return self._sample(self._sums(map(mul, values, self._shares) if self._shares else values))
 
     def rate(self, flags: Iterable[Any], alpha: float) -> Estimate:
-        size = len(self._cases)
+        size = len(self._units)
         if not size:
             return Estimate()
         if self._single:
             rate = sum(flags) / size
             return Estimate(rate, *wilson(rate, size, alpha), size, size)
-        sample = self._sample(Counter(compress(self._cases, flags)))
+        sample = self.sample(flags) if self._shares else self._sample(Counter(compress(self._units, flags)))
         return Estimate(sample.mean, *rate_interval(sample, alpha), size, len(sample))

@@ -1,7 +1,8 @@
 """From a study's records to its report."""
 
 import gc
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,6 +32,8 @@ from runner.errors import InputError, suggestion
 from runner.money import to_nano, to_usd
 from runner.protocol.protocol import Protocol
 from runner.study.records import TrialRecord
+
+_TELLING = re.compile(r"(?!(?:true|false|yes|off|none)$)[^\W\d][\w-]{2,}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -125,14 +128,23 @@ def _kinds(measures: Measures, trials: Sequence[Observation]) -> dict[str, Measu
     }
 
 
+def _plain_keys(keys: Sequence[str], levels: Sequence[Mapping[str, str]]) -> set[str]:
+    """The keys whose levels are words that no other key has, and so need no key beside them."""
+    words = {key: {own[key] for own in levels if key in own} for key in keys}
+    uses = Counter(word for own in words.values() for word in own)
+    return {key for key in keys if all(uses[word] == 1 and _TELLING.fullmatch(word) for word in words[key])}
+
+
 def _label(summaries: Sequence[Summary], levels: Sequence[Mapping[str, str]], *, all_keys: bool) -> None:
     """Names each summary by what sets it apart, and by its versions where its levels do not."""
     keys = list(dict.fromkeys(key for own in levels for key in own))
     if not all_keys:
         keys = [key for key in keys if len({own.get(key) for own in levels}) > 1] or keys[:1]
+    bare = _plain_keys(keys, levels) if len(keys) > 1 else set()
     alike: dict[str, list[Summary]] = defaultdict(list)
     for summary, own in zip(summaries, levels, strict=True):
-        summary.label = " ".join(name_level(key, own[key]) for key in keys if key in own) or own["model"]
+        parts = (own[key] if key in bare else name_level(key, own[key]) for key in keys if key in own)
+        summary.label = " ".join(parts) or own["model"]
         alike[summary.label].append(summary)
     for same in alike.values():
         for summary in same if len(same) > 1 else ():

@@ -178,6 +178,9 @@ class Summariser:
             sample = Pool(known).sample(values)
             result.estimate, result.units = sample.mean, len(sample)
             result.low, result.high = mean_interval(sample, alpha=self._alpha) or (None, None)
+            if result.low is not None and result.high is not None and declared and declared.range:
+                least, most = extremes(kind, declared.range, values) or declared.range
+                result.low, result.high = max(result.low, least), min(result.high, most)
         if not unknown:
             result.floor = result.ceiling = result.estimate
         elif ends := extremes(kind, declared and declared.range, values):

@@ -11,7 +11,7 @@ from runner.errors import InputError
 
 def report(
     name: NameOrJournal,
-    markdown_file: Annotated[Path | None, typer.Argument(metavar="", hidden=True)] = None,
+    markdown_file: Annotated[Path | None, typer.Argument(metavar="FILE", hidden=True)] = None,
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a self-contained page to FILE.")
     ] = None,

@@ -41,6 +41,7 @@ def print_episodes(page: Page, report: Report) -> None:
             for label, episodes in cells
             for index, (claim, facts) in enumerate(episodes.claims.items())
         ),
+        names=2,
     )
     page.listing(
         "Says done, when the grader says no", ((label, _false_claims(each)) for label, each in cells)

@@ -10,6 +10,7 @@ from rich.text import Text
 from runner.cli.common import plain
 
 MOST_ROWS = 100
+_LEAST_NAME = 12
 
 
 def text(content: str | Text, style: str = "") -> Text:
@@ -36,20 +37,28 @@ class Page:
         self.line(Text.assemble(text(title, "bold"), text(f"  {aside}" if aside else "", "dim")))
 
     def table(
-        self, headers: Sequence[str], rows: Iterable[Sequence[str | Text]], *, prose: bool = False
+        self,
+        headers: Sequence[str],
+        rows: Iterable[Sequence[str | Text]],
+        *,
+        names: int = 1,
+        prose: bool = False,
     ) -> None:
-        """The first column names the row. The others are figures, which never wrap, or else prose."""
-        table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
-        for index, header in enumerate(headers):
-            if index == 0:
-                table.add_column(text(header), overflow="fold", max_width=30 if prose else None)
-            elif prose:
-                table.add_column(text(header), overflow="fold")
-            else:
-                table.add_column(text(header), justify="right", no_wrap=True)
+        """The first `names` columns name the row. The others are figures, or else prose."""
         remaining = iter(rows)
-        for row in islice(remaining, MOST_ROWS):
-            table.add_row(*map(text, row))
+        shown = [list(map(text, row)) for row in islice(remaining, MOST_ROWS)]
+        columns = list(zip(map(text, headers), *shown, strict=True))
+        figures = sum(max(cell.cell_len for cell in column) + 2 for column in columns[names:])
+        # In a narrow terminal, figures that kept their width would squeeze the names out.
+        roomy = figures + _LEAST_NAME * names <= self._console.width
+        table = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+        for index, (header, *_) in enumerate(columns):
+            if index < names or prose:
+                table.add_column(header, overflow="fold", max_width=30 if prose and index < names else None)
+            else:
+                table.add_column(header, justify="right", overflow="fold", no_wrap=roomy)
+        for row in shown:
+            table.add_row(*row)
         self._print(table, indent=2)
         if more := sum(1 for _ in remaining):
             self.line(f"and {more:,} more, which --json lists", "dim", indent=2)

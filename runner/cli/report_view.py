@@ -1,11 +1,13 @@
 """A report in the terminal: the answer first, then what could make it wrong."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
 from runner.analysis.results import Amendment, Distribution, MeasureResult, Report, Summary
+from runner.analysis.selectors import is_column
 from runner.analysis.wording import UNDEFINED, confidence, counted, figure, percent, span
 from runner.cli.report_comparisons import print_agreements, print_contrasts, print_open_rankings
 from runner.cli.report_episodes import print_episodes
@@ -38,6 +40,8 @@ def print_report(report: Report, console: Console) -> None:
     _measures(page, report.cells, report)
     print_episodes(page, report)
     for breakdown in report.breakdowns:
+        if len(breakdown.groups) == len(report.cells) and not any(map(is_column, breakdown.by)):
+            continue  # it would repeat the cells
         by = f" by {' and '.join(breakdown.by)}"
         if report.graded:
             _rates(page, f"Pass rate{by}", breakdown.groups, report)
@@ -151,16 +155,19 @@ def _reliability(page: Page, summaries: Sequence[Summary]) -> None:
 
 def _shares(page: Page, title: str, found: Sequence[tuple[str, Distribution]], report: Report) -> None:
     rows: list[Sequence[str | Text]] = []
+    totals: Counter[str] = Counter()
+    for _, distribution in found:
+        totals.update({share.value: share.count for share in distribution.shares})
     for label, distribution in found:
-        for index, share in enumerate(distribution.shares):
-            value = share.value if len(share.value) <= 20 else f"{share.value[:19]}…"
+        for index, share in enumerate(sorted(distribution.shares, key=lambda s: (-totals[s.value], s.value))):
+            value = share.value if len(share.value) <= 28 else f"{share.value[:27]}…"
             figures = (f"{share.count:,}", text(figure(share.estimate), "bold"), span(share.low, share.high))
             rows.append(("" if index else label, " ".join(value.split()), *figures))
         if distribution.other:
             rows.append(("", text("all others", "dim"), f"{distribution.other:,}", "", ""))
     if rows:
         page.heading(title, f"%, with {confidence(report.alpha)} intervals")
-        page.table(("", "", "trials", "share", "interval"), rows)
+        page.table(("", "", "trials", "share", "interval"), rows, names=2)
 
 
 def _actions(page: Page, summaries: Sequence[Summary], report: Report, by: str = "") -> None:

@@ -99,6 +99,20 @@ def test_repeats_widen_the_interval_and_give_pass_at_k(lab):
     assert "pass^5" in printed(report)
 
 
+def test_an_item_that_lost_repeats_keeps_its_weight(lab):
+    protocol = drafted(lab, 2, schedule={"repeats": 4})
+    report = report_on(protocol, lambda trial: number(trial) == 0 or (trial.repeat > 1 and "undelivered"))
+    assert (report.cells[0].pass_rate.estimate, report.cells[0].pass_rate.trials) == (0.5, 5)
+    assert "can differ from its counts" in " ".join(report.cautions)
+
+
+def test_labels_name_a_factor_only_where_its_levels_would_not(lab):
+    report = report_on(
+        drafted(lab, 1, factors={"tone": ["warm", "cold"], "hint": [True, False]}), lambda _: True
+    )
+    assert [cell.label for cell in report.cells[:2]] == ["hint=true warm", "hint=true cold"]
+
+
 def test_clusters_are_the_units_and_items_weigh_the_same(lab):
     rows = [{"n": n, "passage": min(n // 5, 7)} for n in range(50)]
     protocol = drafted(lab, rows=rows, analysis={"unit": "item.passage"})
