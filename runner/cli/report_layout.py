@@ -20,6 +20,7 @@ def text(content: str | Text, style: str = "") -> Text:
 class Page:
     def __init__(self, console: Console) -> None:
         self._console = console
+        self.narrow = console.width < 72
 
     def _print(self, renderable: RenderableType, indent: int) -> None:
         """Without the spaces that pad each line, which would litter a file or a paste."""

@@ -25,7 +25,8 @@ def print_report(report: Report, console: Console) -> None:
     _header(page, report)
     if report.graded:
         _rates(page, "Pass rate", report.cells, report)
-        page.line("█ passed  ▒ unknown: it might have  · did not pass", "dim", indent=2)
+        if not page.narrow:
+            page.line("█ passed  ▒ unknown: it might have  · did not pass", "dim", indent=2)
     _actions(page, report.cells, report)
     print_contrasts(page, report)
     page.listing("Outcomes", ((cell.label, _outcomes(cell)) for cell in report.cells))
@@ -91,7 +92,7 @@ def _rates(page: Page, title: str, summaries: Sequence[Summary], report: Report)
                 text(figure(summary.pass_rate.estimate), "bold"),
                 span(summary.pass_rate.low, summary.pass_rate.high),
                 span(summary.capability.low, summary.capability.high),
-                _bar(summary),
+                "" if page.narrow else _bar(summary),
             )
             for summary in summaries
         ),

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from itertools import pairwise
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
@@ -42,9 +43,7 @@ ANSWERS = [
 
 
 def ordered(*values):
-    return None in values or all(
-        a <= b + 1e-9 * (1 + abs(b)) for a, b in zip(values, values[1:], strict=False)
-    )
+    return None in values or all(a <= b + 1e-9 * (1 + abs(b)) for a, b in pairwise(values))
 
 
 @pytest.mark.parametrize(
