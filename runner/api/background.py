@@ -1,9 +1,15 @@
 """Runs a coroutine on a thread of its own, so that the verbs also work inside a notebook's event loop."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 T = TypeVar("T")
 
@@ -20,7 +26,7 @@ def run_in_background(
 
     Without `on_interrupt`, Ctrl-C cancels the work and is raised once that has ended.
     """
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    runner = asyncio.Runner(loop_factory=new_event_loop)
     loop = runner.get_loop()
     task = loop.create_task(work())
 

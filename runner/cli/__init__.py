@@ -1,5 +1,7 @@
 """The command line. It parses, calls a verb and prints; nothing else prints."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -9,6 +11,9 @@ from runner.errors import RunnerError
 
 def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own CLI is slow to load
+    # Start-up makes many objects and no garbage, and exit need not look through them again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -50,7 +50,7 @@ class Served:
 
 def declared(model: Model) -> Served:
     """What is known from the entry alone."""
-    return _served(model, [], [model.model] if model.api == "openrouter" else [])
+    return served_by(model, [], [model.model] if model.api == "openrouter" else [])
 
 
 async def check_pin(http: "Http", model: Model, *, tools: bool) -> Served:
@@ -68,7 +68,7 @@ async def check_pin(http: "Http", model: Model, *, tools: bool) -> Served:
         raise Unavailable("endpoint", f"{model.model} at {pinned[0]['tag']} {obstacles[0]}")
     usable = [endpoint for endpoint, obstacle in zip(pinned, obstacles, strict=True) if not obstacle]
     dated = [text(endpoint.get("name")).partition("|")[2].strip() for endpoint in usable]
-    return _served(model, usable, [model.model, model_id, *dated])
+    return served_by(model, usable, [model.model, model_id, *dated])
 
 
 async def list_endpoints(http: "Http", base_url: str, model_id: str) -> tuple[str, list[Endpoint]]:
@@ -144,7 +144,7 @@ def _obstacle(model: Model, endpoint: Endpoint, tools: bool) -> str | None:
     return None
 
 
-def _served(model: Model, endpoints: list[Endpoint], model_names: list[str]) -> Served:
+def served_by(model: Model, endpoints: list[Endpoint], model_names: list[str]) -> Served:
     base = [mapping(endpoint.get("pricing")) for endpoint in endpoints]
     pricings = base + [override for pricing in base for override in mappings(pricing.get("overrides"))]
 

@@ -4,12 +4,14 @@ from collections import deque
 
 _FIRST_COOL_DOWN = 0.02
 _LONGEST_COOL_DOWN = 30.0
-_MEMORY = 64
-# Fewer refusals than this among the last answers are noise, not a limit.
-_REFUSALS_THAT_MEAN_A_LIMIT = 16
-_RATE_WINDOW = 1.0
-_SETBACK = 0.9
-_GROWTH_PER_SECOND = 0.04
+# Fewer refusals than this among the last 64 answers are noise, not a limit.
+_REFUSALS_THAT_MEAN_A_LIMIT = 12
+_SETBACK = 0.97
+_SPELL_SECONDS = 1.0
+_SPELL_REQUESTS = 8
+_TAKEN_PER_REFUSAL = 20  # or more, in a spell that went well
+_FUTILE_SLOWDOWNS = 3
+_UNPACED_REQUESTS = 2_000
 _CATCH_UP = 0.02
 
 
@@ -21,43 +23,77 @@ class Pace:
         self.rate: float | None = None
         """Requests a second. With the endpoint's latency, it sets how many are in flight."""
         self._next_start = 0.0
-        self._rate_set_at = 0.0
         self._cool_downs = 0
         self._cooled_at = -1.0
-        self._refusals: deque[bool] = deque(maxlen=_MEMORY)
-        self._accepted: deque[float] = deque(maxlen=4096)
+        self._refusals: deque[bool] = deque(maxlen=64)
+        self._accepted: deque[float] = deque(maxlen=8192)
+        self._futile = 0
+        self._unpaced_for = 0
+        self._quiet_since, self._quiet_starts = 0.0, 0
+        # A spell lasts from one change of rate to the next.
+        self._spell_began = 0.0
+        self._near_limit = False
+        self._spell_starts = self._spell_refusals = 0
 
     @property
     def ready_at(self) -> float:
         return max(self.cool_until, self._next_start)
 
     def started(self, now: float) -> None:
+        self._spell_starts += 1
+        self._quiet_starts += 1
+        self._unpaced_for -= 1
         if self.rate is not None:
-            quiet = now - self._rate_set_at
-            # Slowly near the last known limit, and ever faster once that seems to be gone.
-            rate = self.rate * (1 + _GROWTH_PER_SECOND * quiet + (quiet / 8) ** 4)
-            self._next_start = max(self._next_start, now - _CATCH_UP) + 1 / rate
+            self._next_start = max(self._next_start, now - _CATCH_UP) + 1 / (self.rate * self._growth(now))
 
     def accepted(self, now: float) -> None:
+        self._accepted.append(now)
         self._cool_downs = 0
         self._refusals.append(False)
-        self._accepted.append(now)
 
-    def refused(self, now: float, sent_at: float, retry_after: float | None, *, limit: bool = True) -> None:
+    def cool_down(self, now: float, sent_at: float, retry_after: float | None) -> None:
         """Requests that were already on their way at the last cool-down do not lengthen the next."""
-        self._refusals.append(limit)
         if sent_at > self._cooled_at:
             wait = min(_FIRST_COOL_DOWN * 2 ** min(self._cool_downs, 20), _LONGEST_COOL_DOWN)
             self._cool_downs += 1
             self._cooled_at = now
             self.cool_until = max(self.cool_until, now + wait)
-        if retry_after:
-            self.cool_until = max(self.cool_until, now + retry_after)
-        elif sum(self._refusals) >= _REFUSALS_THAT_MEAN_A_LIMIT // (1 if self.rate is None else 4):
-            self._slow_down(now)
+        self.cool_until = max(self.cool_until, now + (retry_after or 0))
 
-    def _slow_down(self, now: float) -> None:
-        recent = sum(moment > now - _RATE_WINDOW for moment in self._accepted)
-        if recent and (self.rate is None or now - self._rate_set_at > _RATE_WINDOW):
-            self.rate, self._rate_set_at = max(recent / _RATE_WINDOW * _SETBACK, 1.0), now
-            self._refusals.clear()
+    def refused(self, now: float, sent_at: float) -> None:
+        self._refusals.append(True)
+        if self.rate is None:
+            enough = _REFUSALS_THAT_MEAN_A_LIMIT * (4 if self._unpaced_for > 0 else 1)
+            if sum(self._refusals) >= enough:
+                last_second = sum(moment > now - 1 for moment in self._accepted)
+                self._begin_spell(now, max(last_second, 2) * _SETBACK)
+        elif sent_at >= self._spell_began:
+            reached = self.rate * self._growth(now)
+            self._spell_refusals += 1
+            self._slow_down(now, reached)
+        self._quiet_since, self._quiet_starts = now, 0
+
+    def _growth(self, now: float) -> float:
+        """Slow near a known limit, and ever faster once that seems to be gone."""
+        quiet = min(now - self._quiet_since, self._quiet_starts / 12, 100)
+        return 1 + (0.02 * quiet + (quiet / 10) ** 4 if self._near_limit else quiet**2)
+
+    def _slow_down(self, now: float, reached: float) -> None:
+        """Under a limit, what gets through is that limit, however much more is offered."""
+        assert self.rate is not None
+        taken, seconds = self._spell_starts - self._spell_refusals, now - self._spell_began
+        if taken < _SPELL_REQUESTS or seconds < _SPELL_SECONDS:
+            return
+        rate = taken / seconds * _SETBACK
+        if self._spell_refusals * _TAKEN_PER_REFUSAL <= taken:
+            self._futile, rate = 0, max(rate, self.rate, reached * 0.75)
+        elif self._near_limit:
+            self._futile += 1
+        if self._futile < _FUTILE_SLOWDOWNS:
+            self._begin_spell(now, rate, near_limit=True)
+        else:  # the refusals do not depend on our rate, so slowing further would only starve the study
+            self.rate, self._futile, self._unpaced_for = None, 0, _UNPACED_REQUESTS
+
+    def _begin_spell(self, now: float, rate: float, *, near_limit: bool = False) -> None:
+        self.rate, self._spell_began, self._near_limit = rate, now, near_limit
+        self._spell_starts = self._spell_refusals = 0

@@ -85,7 +85,7 @@ class Buyer:
             if not history.attempts[-1].counted:
                 return 0
             state = copy(state)
-            state.attempt_number = len(history.failures(key, ask))
+            state.attempt_number = job.attempts_before + len(history.failures(key, ask))
             asked = min(reply.retry_after or 0, self._spec.timeouts.outage) if reply else 0
             return max(backoff(state), asked)
 
@@ -101,7 +101,7 @@ class Buyer:
         worst_case = reservation(ask.model, lane.served, len(ask.request))
         amount = await self._take_turn(job, lane, worst_case)
         try:
-            number = len(history.attempts) + 1
+            number = job.attempts_before + len(history.attempts) + 1
             held: Body = {"speaker": ask.speaker, "reserved": amount}
             if amount != worst_case:
                 held["worst_case"] = worst_case
@@ -140,6 +140,7 @@ class Buyer:
                     await self._gate.idle(lane.bucket.acquire)
                 # Much can happen between a turn being granted and its trial running.
                 usable = not (self._gate.halted or lane.paused or lane.pace.cool_until > self._loop.time())
+                usable = usable and self._gate.still_affords(lane, worst_case, amount)
             finally:
                 if not usable:
                     self._gate.reserved(amount)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine, Iterator
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from runner.collection.stop_rules import Ending, broken_rule, deadline_passed, s
 from runner.journal.state import to_ranges
 from runner.journal.writer import GroupCommit, Writer
 from runner.money import to_nano, to_usd
+from runner.protocol.protocol import ROLE_PREFIX
 from runner.study.records import closed_records, record_of
 from runner.study.study import Study
 from runner.study.writing import close_interrupted
@@ -124,8 +125,8 @@ class Collection:
             await self._commits.durable()
             assert self._study.journal is not None
             self._study.journal.refresh()
-            jobs = judging_jobs(self._study, self._options)
-            await self._play_all(islice(jobs, self._options.limit))
+            with closing(judging_jobs(self._study, self._options)) as jobs:
+                await self._play_all(islice(jobs, self._options.limit))
         if not self._interrupts and not self._fault:
             await self._chore(record_key_usage(self._lanes, self._http, self._writer))
 
@@ -175,7 +176,16 @@ class Collection:
             ask.speaker, reservation(ask.model, lane.served, len(ask.request))
         )
         turns = spec.episode.max_turns if spec.episode else len(play.conversation.condition.user)
-        job.earmark = first * min(turns + len(spec.roles), _EARMARKED_REQUESTS)
+        roles = {} if play.post_hoc else spec.roles
+        for name, role in roles.items():
+            role_lane = self._lanes.get((play.protocol.hash, ROLE_PREFIX + name))
+            if role_lane and role.joins(play.trial.cell.condition):
+                speeches = role.max_turns if role.when == "each_turn" else 0
+                turns += speeches
+                # Its prompt is not written yet, and the subject's stands in for it.
+                each = reservation(role.model, role_lane.served, len(ask.request))
+                job.earmark += each * min(speeches or 1, _EARMARKED_REQUESTS)
+        job.earmark += first * min(turns, _EARMARKED_REQUESTS)
         return first
 
     async def _play(self, job: Job) -> None:

@@ -85,6 +85,11 @@ class Gate:
         self.stand(job)
         return await ticket.granted
 
+    def still_affords(self, lane: Lane, worst_case: int, amount: int) -> bool:
+        """False if an overrun has landed since the turn was granted, and changed what fits."""
+        fits = not amount or self._left >= 0
+        return fits and amount == self._ledger.enlarged(lane.speaker, worst_case)
+
     def reserved(self, amount: int) -> None:
         """The ledger holds it now, or it was not needed after all."""
         self._granted -= amount
@@ -221,6 +226,8 @@ class Gate:
     def _has_room(self) -> bool:
         if self._seated >= self._concurrency or self._queued >= WINDOW + self._concurrency:
             return False
+        if any(lane.paused and not lane.subject for lane in self.lanes):
+            return False  # no answer is bought that its role cannot go on from
         crowded = self._most_jobs is not None and self._jobs >= self._most_jobs
         for lane in self.lanes:
             if lane.paused:

@@ -84,7 +84,9 @@ class Health:
     def _turned_away(self, lane: Lane, reply: Reply, now: float, sent_at: float) -> None:
         limited = reply.result == "rate_limited"
         lane.turned_away_since = lane.turned_away_since or now
-        lane.pace.refused(now, sent_at, reply.retry_after, limit=limited)
+        lane.pace.cool_down(now, sent_at, reply.retry_after)
+        if limited:
+            lane.pace.refused(now, sent_at)
         out_of_patience = max(now, lane.pace.cool_until) - lane.turned_away_since >= self._patience
         if out_of_patience or not lane.reached:
             cause = "rate_limited" if limited else "unreachable"

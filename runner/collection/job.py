@@ -12,6 +12,8 @@ class Job:
     play: Playthrough
     position: int | None
     """In the latest schedule, if it is on it."""
+    attempts_before: int = 0
+    """Post hoc judging numbers its attempts on from the trial's own."""
     order: int = 0
     """Earlier jobs go first."""
     earmark: int = 0

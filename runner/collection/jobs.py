@@ -1,6 +1,6 @@
 """The work that a collection has before it, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from itertools import islice, takewhile
 
@@ -36,7 +36,7 @@ def trial_jobs(study: Study, options: Options) -> Iterator[Job]:
         yield Job(Playthrough(protocol, trial, study.solvability(protocol, trial), history), position)
 
 
-def judging_jobs(study: Study, options: Options) -> Iterator[Job]:
+def judging_jobs(study: Study, options: Options) -> Generator[Job, None, None]:
     """Roles that an amendment added, over the replies that were stored before it."""
     journal, latest = study.journal, study.latest
     assert journal is not None
@@ -46,4 +46,5 @@ def judging_jobs(study: Study, options: Options) -> Iterator[Job]:
         if owed and (record.pilot or not options.pilot):
             play = replay(study, record)
             play.judge_post_hoc(latest, owed, History(journal.at(study.state.open.get(record.trial, ()))))
-            yield Job(play, None)
+            earlier = journal.at([*record.events, *record.post_hoc_events])
+            yield Job(play, None, attempts_before=sum(event.kind == "reserved" for event in earlier))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from sqlalchemy import ColumnElement, Executable, bindparam, func, select
+from sqlalchemy import ColumnElement, CursorResult, Executable, bindparam, func, select
 from sqlalchemy.exc import DBAPIError
 
 from runner.errors import InputError, IntegrityError
@@ -22,6 +22,7 @@ class Journal:
     def __init__(self, path: Path, label: str) -> None:
         self.path = path
         self.label = label
+        self._reading: set[CursorResult[Any]] = set()
         with self.damage_reported():
             self._connection = connect(path, writing=False)
         try:
@@ -53,6 +54,8 @@ class Journal:
         self.seq, self.head = next(self.execute(last), (0, GENESIS))
 
     def close(self) -> None:
+        while self._reading:  # a query that was left half read
+            self._reading.pop().close()
         self._connection.close()
 
     @contextmanager
@@ -67,7 +70,11 @@ class Journal:
 
     def execute(self, statement: Executable, parameters: dict[str, Any] | None = None) -> Iterator[Any]:
         with self.damage_reported(), self._connection.execute(statement, parameters) as rows:
-            yield from rows
+            self._reading.add(rows)
+            try:
+                yield from rows
+            finally:
+                self._reading.discard(rows)
 
     def rows(self, *conditions: ColumnElement[bool]) -> Iterator[Any]:
         """Rows in order, with `body` as the stored text."""

@@ -68,6 +68,10 @@ def records(study: Study, only: str | None = None) -> Iterator[TrialRecord]:
         for record in source:
             for kind, body in later.get(record.trial, ()):
                 _add_later_event(record, kind, body)
+            if study.journal and record.seq and (begun := study.state.open.get(record.trial)):
+                _add_role_usage(
+                    record, History(study.journal.at(begun)).usage()
+                )  # judging that was cut short
             yield record
 
 
@@ -161,5 +165,9 @@ def _add_later_event(record: TrialRecord, kind: str, body: Body) -> None:
         record.role_failures.update(body["role_failures"])
         record.post_hoc_roles += [*body["roles"], *body["role_failures"]]
         record.post_hoc_events += body["events"]
-        for name in ("role_cost", "held"):
-            record.usage[name] += body["usage"][name]
+        _add_role_usage(record, body["usage"])
+
+
+def _add_role_usage(record: TrialRecord, usage: Body) -> None:
+    for name in ("role_cost", "held"):
+        record.usage[name] += usage[name]
