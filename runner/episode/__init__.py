@@ -1,1 +1,1 @@
-"""Trials with tools: sandbox, grader, evidence and verdict."""
+"""Episodes: sandboxes, tools, grading, and the evidence behind a verdict."""
