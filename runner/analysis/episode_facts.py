@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:  # so that `freeze` does not load the journal's libraries
     from runner.study.records import TrialRecord
 
-FIGURES = ("steps", "repeated_calls", "context_growth", "files_outside", "check_seconds")
+FIGURES = (
+    *("steps", "repeated_calls", "failed_calls", "garbled_calls"),
+    *("context_growth", "files_outside", "check_seconds"),
+)
 
 
 class EpisodeFacts(NamedTuple):
@@ -20,10 +23,11 @@ class EpisodeFacts(NamedTuple):
 
 def episode_facts(record: "TrialRecord") -> EpisodeFacts:
     grade, evidence = record.grade or {}, record.evidence or {}
+    public = grade.get("public")
     return EpisodeFacts(
         claim=evidence.get("claim") or "none",
         passed=grade.get("passed"),
-        public=grade.get("public"),
+        public=public if isinstance(public, bool) else None,  # a grader may report a key of that name
         verdict=record.verdict,
         ending=evidence.get("ending"),
         phase=evidence.get("phase"),
