@@ -40,9 +40,10 @@ def cautions(report: Report, history: History) -> Iterator[str]:
         yield "A cell that an amendment changed has a row for each of its forms."
     if dropped := history.dropped_contrasts():
         yield f"Dropped after data existed, and still counted in adjusting p: {', '.join(dropped)}."
+    acted = report.scored - sum(report.outcomes[name] for name in ("malformed", "refused", "truncated"))
     for measure in report.measures:
         results = [cell.measures[measure.name] for cell in report.cells]
-        if report.scored and any(r.unknown for r in results) and not any(r.trials for r in results):
+        if acted and any(r.unknown for r in results) and not any(r.trials for r in results):
             yield f"The measure '{measure.name}' could be computed on no trial. Check its expression."
     if failures := sum(sum(cell.role_failures.values()) for cell in report.cells):
         yield f"A role gave no readable verdict {counted(failures, 'time')}. What rests on it is unknown."

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from runner.analysis.report import Standing, analyse
 from runner.analysis.results import Report
-from runner.files import write_durably
 from runner.study.records import records
 from runner.study.study import Study
 from runner.workspace import PathLike
@@ -26,7 +25,10 @@ def report(
         page_file, paper_file = _destination(study, html), _destination(study, markdown)
         result = _with_page(study, agree, page_file)
         if paper_file:
-            write_durably(paper_file, _paper(study, result).encode())
+            from runner.reporting.destination import replacing
+
+            with replacing(paper_file) as stream:
+                stream.write(_paper(study, result).encode())
         return result
 
 

@@ -178,3 +178,11 @@ def test_a_plain_report_loads_no_numerical_library(lab, server):
     lab.study(server, conditions=two_conditions(lab), analysis={"contrasts": {"gain": A_AGAINST_B}}).run()
     program = "import runner, sys; runner.report('study'); print({'numpy', 'scipy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], cwd=lab.root, text=True) == "set()\n"
+
+
+def test_markdown_goes_to_standard_output_or_to_the_file_that_follows(lab, server):
+    lab.study(server).run()
+    paper = lab.cli("report", "study", "--markdown").stdout
+    assert lab.json("report", "study", "--markdown", "paper.md")["state"] == "complete"
+    assert (lab.root / "paper.md").read_text(encoding="utf-8").strip() == paper.strip()
+    assert "Put --html or --markdown" in lab.cli("report", "study", "paper.md", code=2).stderr
