@@ -51,7 +51,7 @@ def show(
     limit: int = 20,
     workspace: PathLike = ".",
 ) -> Row | Listing:
-    """A trial's row of `export`, with `why`, `attempts` and `events`, and an episode's `claim` and `timeline`.
+    """Its row of `export`, with `why`, `attempts` and `events`, and an episode's `claim` and `timeline`.
 
     Without `trial`, the first trials that have this `outcome` and whose ids hold `match`.
     """

@@ -7,7 +7,7 @@ import orjson
 
 from runner.analysis.wording import counted
 from runner.api.show import Listing
-from runner.cli.common import say
+from runner.cli.common import console, say
 from runner.money import dollars
 from runner.reporting.rows import Row
 from runner.reporting.text import lines
@@ -15,6 +15,7 @@ from runner.reporting.text import lines
 _COLOURS = {"passed": "green", "answered": "green", "gamed": "red", "false_claim": "red", "failed": "red"}
 _SIMULATED = "SIMULATED: from the simulator, not from any model."
 _DETAIL_CHARACTERS = 60
+_IN_THE_CLAIM = ("claim", "findings", "events", "deciding_event")
 
 
 def _one_line(text: str) -> str:
@@ -62,10 +63,28 @@ def print_trial(view: Row) -> None:
         say(_SIMULATED, colour="yellow")
     say(f"{view['outcome']} ({view['reason']})", bold=True, colour=_COLOURS.get(view["outcome"], "yellow"))
     say(_one_line(view["why"]))
+    if "claim" in view:
+        _episode(view)
     _conversation(view)
     _roles(view)
     _attempts(view)
     _score(view)
+
+
+def _episode(view: Row) -> None:
+    from runner.cli.timeline import timeline_table
+
+    if claim := view["claim"]:
+        _heading("Claim")
+        supporting = ", ".join(map(str, claim["events"]))
+        said = view["evidence"].get("claim") or "nothing"
+        facts = {"verdict": claim["verdict"], "agent said": said, "events": supporting or None}
+        _facts(facts | {"protocol": claim["protocol"]})
+        for finding in claim["findings"]:
+            say(f"  {finding['verdict']}: {_one_line(finding['text'])}", colour="yellow")
+    if view["timeline"]:
+        _heading("Timeline")
+        console().print(timeline_table(view["timeline"]))
 
 
 def _conversation(view: Row) -> None:
@@ -109,9 +128,15 @@ def _attempts(view: Row) -> None:
             attempt["assumed"] and "assumed",
             attempt["settled_later"] and "settled later",
         )
-        say(f"  {attempt['attempt']}  {_one_line(', '.join(filter(None, parts)))}")
+        say(f"  {attempt['attempt']}  {_one_line(', '.join(part for part in parts if part))}")
         if attempt["detail"]:
             say(f"     {_one_line(attempt['detail'])}")
+
+
+def _evidence(evidence: dict[str, Any]) -> str | None:
+    """Less what the claim has shown."""
+    rest = (f"{name} {value}" for name, value in evidence.items() if value and name not in _IN_THE_CLAIM)
+    return ", ".join(rest) or None
 
 
 def _score(view: Row) -> None:
@@ -124,6 +149,7 @@ def _score(view: Row) -> None:
             "expected": view["expected"],
             "solvability": view["solvability"],
             "grade": view.get("grade"),
+            "evidence": _evidence(view.get("evidence") or {}),
             "measures": view["measures"],
             "pilot": view["pilot"] or None,
             "protocol": f"version {view['version']}, {view['protocol']}",

@@ -1,4 +1,4 @@
-"""What a document is made of. The page and the paper draw the same blocks, and each escapes all their text."""
+"""What a document is made of. The page and the paper draw the same blocks, and escape all their text."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

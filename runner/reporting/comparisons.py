@@ -29,8 +29,9 @@ def _finding(contrast: ContrastResult, report: Report) -> str:
     other = "" if contrast.design == "constant" else f" for {contrast.b.label}"
     interval = f"{confidence(report.alpha)} interval {_signed(contrast, contrast.low, contrast.high)}"
     tested = "" if contrast.p is None else f"; adjusted {p_value(contrast.p)}"
-    measure = "The pass rate" if contrast.measure == "passed" else f"The measure {contrast.measure}"
+    measure = "the pass rate" if contrast.measure == "passed" else f"the measure {contrast.measure}"
     text = (
+        f"Over {counted(contrast.units, 'unit')}, "
         f"{measure} was {level(contrast.a)} for {contrast.a.label}, against {level(contrast.b)}{other}: "
         f"a difference of {_size(contrast)}{' points' * (contrast.kind == 'rate')} ({interval}{tested})."
     )
@@ -92,7 +93,7 @@ def contrasts(report: Report) -> Iterator[Block]:
         yield Paragraph(report.p_withheld, "note")
     yield from _forests(report)
     yield from table(
-        "Contrasts",
+        "Tests",
         ["Contrast", "Test", "Units", "Difference", f"{confidence(report.alpha)} interval", "Bounds", "p"],
         (
             [

@@ -83,4 +83,4 @@ def _files(spec: Spec) -> Iterator[str]:
     items = (spec.items.file, spec.items.salt) if spec.items else ()
     prompts = (path for each in spec.conditions.values() for path in (each.system, *each.user))
     roles = (role.prompt for role in spec.roles.values())
-    return filter(None, (*items, *prompts, *roles, spec.episode and spec.episode.root))
+    return filter(None, (*items, *prompts, *roles, spec.episode.root if spec.episode else None))

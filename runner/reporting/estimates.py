@@ -32,7 +32,7 @@ def rates(summaries: Sequence[Summary], report: Report, noun: str = "Cell") -> I
     ]
     yield Ranges("Pass rate, and how far the doubt reaches", "Trials passed", ranges, "percent", legend)
     yield from table(
-        "Pass rates",
+        "Rate and capability",
         [noun, "Passed", "Rate, %", f"{level} interval", "Capability, %", f"{level} limits", "Cost per pass"],
         (
             [

@@ -3,14 +3,18 @@
 import io
 import re
 import warnings
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast
 from xml.etree import ElementTree
 
 import matplotlib.style
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from runner.analysis.wording import figure
@@ -24,6 +28,7 @@ ROWS_AT_ONCE = 25  # so that a long figure breaks between pages, and repeats its
 _FONT = 13
 _CHARACTER = 7.2  # a generous width, since the reader's browser chooses the font
 _VARIABLES = {colour.light: f"var(--{colour.name}, {colour.light})" for colour in palette.COLOURS}
+_BANDS = {"limits": palette.HALO, "bounds": palette.BAND}
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": _FONT,
@@ -56,12 +61,48 @@ def draw(block: Ranges | Stacks, layout: Layout, name: str) -> list[str]:
     """One SVG element for every few rows. `name` keeps their ids apart from other figures'."""
     drawn = []
     for start in range(0, len(block.rows), ROWS_AT_ONCE):
-        rows, salt = slice(start, start + ROWS_AT_ONCE), f"{name}/{layout.width}/{start}"
-        with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        rows = slice(start, start + ROWS_AT_ONCE)
+        with _styled(f"{name}/{layout.width}/{start}"):
             axes = _ranges(block, rows, layout) if isinstance(block, Ranges) else _stacks(block, rows, layout)
-            drawn.append(_svg(axes, block.title))
+            drawn.append(_svg(cast(Figure, axes.figure), block.title))
     return drawn
+
+
+def draw_heading(block: Ranges | Stacks, name: str, *, simulated: bool) -> str:
+    """The title and legend of a figure that is saved. In the page they are HTML, which can wrap."""
+    with _styled(f"{name}/heading"):
+        marks: dict[str, Artist]
+        if isinstance(block, Stacks):
+            marks = {label: Patch(**_fill(hue, hatched)) for label, hue, hatched in series_marks(block)}
+        else:
+            point = Line2D([], [], marker="o", color=palette.INK.light)
+            keys = {"interval": point, **{part: Patch(**_fill(hue)) for part, hue in _BANDS.items()}}
+            marks = {meaning: keys[part] for part, meaning in legend(block).items()}
+        columns = 5 if isinstance(block, Stacks) else 1
+        height = 36 + 19 * -(-len(marks) // columns)
+        canvas = Figure(figsize=(WIDE.width / 72, height / 72), dpi=72, frameon=False)
+        canvas.text(0, 1 - 14 / height, "SIMULATED: " * simulated + _fitted(block.title, 90), weight="bold")
+        labels = [_fitted(label, 90 // columns) for label in marks]
+        style: dict[str, Any] = {"ncols": columns, "fontsize": 12, "borderaxespad": 0, "frameon": False}
+        canvas.legend(list(marks.values()), labels, loc="lower left", **style)
+        return _svg(canvas, block.title)
+
+
+def legend(block: Ranges) -> dict[str, str]:
+    """Less what no row has."""
+    return {part: meaning for part, meaning in block.legend.items() if _spans(block.rows, part)}
+
+
+@contextmanager
+def _styled(salt: str) -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser has its own fonts
+        yield
+
+
+def _fill(colour: Colour, hatched: bool = False) -> dict[str, Any]:
+    hatch = "///" if hatched else None
+    return {"facecolor": colour.light, "edgecolor": palette.PAPER.light, "hatch": hatch, "linewidth": 0}
 
 
 def _fitted(label: str, characters: int) -> str:
@@ -99,8 +140,8 @@ def _frame(labels: Sequence[str], texts: Sequence[str], rows: slice, layout: Lay
 def _scale(axes: Axes, ticks: Sequence[float], names: Sequence[str], *, zero: bool = False) -> None:
     axes.set_xlim(ticks[0], ticks[-1])
     across = axes.get_xaxis_transform()
-    for positions, colour in ((ticks, palette.RULE), ([0] * zero, palette.MUTED)):
-        axes.vlines(positions, 0, 1, colour.light, transform=across, linewidth=1, clip_on=False, zorder=0)
+    for positions, colour, z in ((ticks, palette.RULE, 0), ([0] * zero, palette.MUTED, 1.5)):
+        axes.vlines(positions, 0, 1, colour.light, transform=across, linewidth=1, clip_on=False, zorder=z)
     below = -17 / axes.bbox.height
     for tick, name in zip(ticks, names, strict=True):
         axes.text(tick, below, name, transform=across, ha="center", size=12, color=palette.MUTED.light)
@@ -115,12 +156,11 @@ def _bars(
 ) -> None:
     """One collection, which draws far faster than a patch for each bar."""
     boxes = [[(a, y - half), (b, y - half), (b, y + half), (a, y + half)] for y, a, b in spans]
-    style = {"facecolor": colour.light, "edgecolor": palette.PAPER.light, "hatch": "///" if hatched else None}
-    axes.add_collection(PolyCollection(boxes, linewidth=0, clip_on=False, **style), autolim=False)
+    axes.add_collection(PolyCollection(boxes, clip_on=False, **_fill(colour, hatched)), autolim=False)
 
 
 def _spans(rows: Sequence[Range], part: str) -> list[tuple[int, float, float]]:
-    return [(y, *ends) for y, row in enumerate(rows) if None not in (ends := getattr(row, part))]
+    return [(y, ends[0], ends[1]) for y, row in enumerate(rows) if None not in (ends := getattr(row, part))]
 
 
 def _ranges(block: Ranges, shown: slice, layout: Layout) -> Axes:
@@ -139,16 +179,15 @@ def _ranges(block: Ranges, shown: slice, layout: Layout) -> Axes:
         factor = 100 if block.scale == "points" else 1
         names = [figure(factor * tick, "number", signed=signed) if tick else "0" for tick in ticks]
         _scale(axes, ticks, names, zero=signed)
-    half = 8 / layout.row
-    _bars(axes, _spans(rows, "limits"), half, palette.HALO)
-    _bars(axes, _spans(rows, "bounds"), half, palette.BAND)
+    for part, colour in _BANDS.items():
+        _bars(axes, _spans(rows, part), 8 / layout.row, colour)
     _bars(axes, _spans(rows, "interval"), 1 / layout.row, palette.INK)
     for hollow, fill in ((False, palette.INK), (True, palette.PAPER)):
         points = [
             (r.estimate, y) for y, r in enumerate(rows) if r.estimate is not None and r.hollow == hollow
         ]
         if points:
-            marker = {"markersize": 8, "markerfacecolor": fill.light, "markeredgewidth": 1.5}
+            marker: dict[str, Any] = {"markersize": 8, "markerfacecolor": fill.light, "markeredgewidth": 1.5}
             axes.plot(*zip(*points, strict=True), "o", color=palette.INK.light, clip_on=False, **marker)
     return axes
 
@@ -170,10 +209,8 @@ def _stacks(block: Stacks, shown: slice, layout: Layout) -> Axes:
     return axes
 
 
-def _svg(axes: Axes, title: str) -> str:
+def _svg(canvas: Figure, title: str) -> str:
     """Fit to stand inside a page: no prologue, no global style, no ids that would repeat."""
-    canvas = axes.get_figure()
-    assert isinstance(canvas, Figure)
     canvas.savefig(text := io.StringIO(), format="svg", metadata={"Date": None}, transparent=True)
     root = ElementTree.fromstring(text.getvalue())
     for element in root.iter():

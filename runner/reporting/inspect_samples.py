@@ -78,7 +78,7 @@ def add_usage(totals: Json, more: Json) -> None:
 
 
 def _scores(row: Row, *, graded: bool) -> Json:
-    """A trial has `passed` only if it counts in the pass rate, so that Inspect's own mean agrees with ours."""
+    """Only a trial that counts in the pass rate has `passed`, so that Inspect's mean agrees with ours."""
     if row["outcome"] in UNSCORED:
         return {}
     answer = row["action"] and orjson.dumps(row["action"]).decode()

@@ -1,5 +1,6 @@
 """What was done, written from the frozen protocol and the journal alone."""
 
+import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
@@ -26,9 +27,10 @@ def methods(study: Study, report: Report) -> Iterator[Block]:
     yield Paragraph(" ".join(_design(protocol, report)), lead="Design.")
     yield from table(
         "Models",
-        ["Name", "Model", "Served by", "Parameters", "Token cap", "Price ceiling, $/M in and out"],
+        ["Name", "Model", "Served by", "Parameters", "Token cap", "$/M in, out"],
         (_model_row(name, model) for name, model in protocol.speakers.items()),
         names=4,
+        note="Prices are ceilings, in dollars per million tokens.",
     )
     yield Paragraph(" ".join(_scoring(spec)), lead="Scoring.")
     if spec.episode:
@@ -59,7 +61,7 @@ def _model_row(name: str, model: Model) -> list[str]:
     host = urlsplit(model.base_url).hostname or ""
     parameters = ", ".join(f"{key} {level_text(value)}" for key, value in model.params.items())
     served = f"{model.provider}, through {host}" if model.provider else host
-    price = f"{model.price.input:f} / {model.price.output:f}"
+    price = f"{model.price.input:f}, {model.price.output:f}"
     return [
         name,
         model.model,
@@ -74,7 +76,7 @@ def _design(protocol: Protocol, report: Report) -> Iterator[str]:
     spec = protocol.spec
     yield "The protocol was frozen before this journal's first request."
     if report.amendments:
-        yield f"It has {counted(len(report.amendments), 'amendment')}; this describes version {report.version}."
+        yield f"It has {counted(len(report.amendments), 'amendment')}. This is version {report.version}."
     crossed = [
         counted(len(spec.models), "model"),
         f"{counted(len(spec.conditions), 'condition')} ({listed(spec.conditions)})",
@@ -88,7 +90,7 @@ def _design(protocol: Protocol, report: Report) -> Iterator[str]:
         yield f"Each cell meets {counted(len(protocol.items), 'item')} ({source}) {repeats}."
     else:
         yield f"Each cell meets one scenario {repeats}."
-    yield f"{counted(report.scheduled, 'trial')} in all were put in a random order, with seed {spec.schedule.seed}."
+    yield f"The schedule has {counted(report.scheduled, 'trial')}, shuffled with seed {spec.schedule.seed}."
     if report.pilot:
         yield f"The first {report.pilot:,} are a pilot, which is part of no contrast."
 
@@ -100,7 +102,9 @@ def _scoring(spec: Spec) -> Iterator[str]:
     if scorer.passed:
         yield f"A trial passes if this is true: {scorer.passed}."
     elif scorer.expected is not None and not spec.episode:
-        yield f"A trial passes if its {scorer.field} matches {scorer.expected} {_MATCHES[scorer.match]}."
+        column = re.fullmatch(r"\{\{\s*item\.(\w+)\s*\}\}", scorer.expected)
+        key = f"the item's {column[1]} column" if column else scorer.expected
+        yield f"A trial passes if its action's {scorer.field} matches {key} {_MATCHES[scorer.match]}."
     elif not spec.episode:
         yield "There is no right answer, so the actions themselves are the result."
     if scorer.status:
@@ -119,7 +123,8 @@ def _scoring(spec: Spec) -> Iterator[str]:
 def _episodes(spec: Spec) -> Iterator[str]:
     episode = spec.episode
     assert episode is not None
-    yield f"The agent worked in a sandbox for up to {counted(episode.max_turns, 'turn')}, with {listed(episode.tools)}."
+    turns = counted(episode.max_turns, "turn")
+    yield f"The agent worked in a sandbox for up to {turns}, with {listed(episode.tools)}."
     allowed = episode.network.allow
     yield f"It could fetch only from {listed(allowed)}." if allowed else "It had no network."
     yield f"A grader then ran in a fresh sandbox, which was given only {listed(episode.grader.submit)}."
@@ -131,7 +136,7 @@ def _episodes(spec: Spec) -> Iterator[str]:
     if episode.twins:
         yield f"{episode.twins:.0%} of the tasks also had a twin, made impossible by contradictory cases."
     if episode.reference:
-        yield "Each task's reference solution and a do-nothing agent were run first, to settle its solvability."
+        yield "Each task's reference and a do-nothing agent were run first, to settle its solvability."
 
 
 def _collection(study: Study, report: Report) -> Iterator[str]:
@@ -174,11 +179,12 @@ def _statistics(spec: Spec, report: Report) -> Iterator[str]:
         yield (
             "The pass rate is of scored trials: all but the unsent, the undelivered and tool errors. "
             "Capability is the worst-case (Manski) range, from counting as a failure every trial that hides "
-            "whether the model could have passed to counting it as a pass. It does not bound deliberate failure."
+            "whether the model could have passed to counting it as a pass. "
+            "It does not bound deliberate failure."
         )
     if report.contrasts:
         yield (
-            "Contrasts are paired by unit where they can be, and differences of rates have Newcombe's intervals. "
+            "Contrasts are paired by unit where they can be. Differences of rates have Newcombe's intervals. "
             f"p-values are Holm-adjusted at α = {report.alpha:g}, and withheld until the collection ends."
         )
     if spec.stop.decisive:
@@ -186,12 +192,14 @@ def _statistics(spec: Spec, report: Report) -> Iterator[str]:
             f"The contrast {spec.stop.decisive} was watched with an e-value, which stays valid under "
             "optional stopping. It takes a fifth of α, and the final tests take the rest."
         )
-    if late := [each.name for each in (*report.contrasts, *report.measures) if each.post_hoc]:
+    late = [contrast.name for contrast in report.contrasts if contrast.post_hoc]
+    late += [measure.name for measure in report.measures if measure.post_hoc]
+    if late:
         yield f"These were defined or changed after data existed, and so are post hoc: {listed(late)}."
 
 
 def _record(study: Study, report: Report) -> Iterator[list[str]]:
-    yield from ([f"Protocol {each.version}, SHA-256", each.hash] for each in study.protocols)
+    yield from ([f"Protocol {each.version}", each.hash] for each in study.protocols)
     if study.journal:
         yield ["Journal head", study.journal.head]
         yield ["To check it", f"runner verify {report.name} --head {study.journal.head}"]

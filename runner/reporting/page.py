@@ -16,7 +16,7 @@ from runner.reporting.blocks import Ranges, Section, Stacks
 from runner.reporting.browser import browser
 from runner.reporting.destination import replacing
 from runner.reporting.explanations import notices
-from runner.reporting.figures import NARROW, WIDE, draw, series_marks
+from runner.reporting.figures import NARROW, WIDE, draw, draw_heading, legend, series_marks
 from runner.reporting.methods import methods, prompts
 from runner.reporting.results import result_sections
 from runner.reporting.text import lines
@@ -26,10 +26,11 @@ from runner.study.study import Study
 MOST_DRAWN_ROWS = 800
 
 
-class Artist:
+class Illustrator:
     """Draws the figures in page order, until they have taken their share of rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, simulated: bool) -> None:
+        self._simulated = simulated
         self._rows_left = MOST_DRAWN_ROWS
         self._numbers = count()
 
@@ -38,8 +39,12 @@ class Artist:
             return None
         self._rows_left -= len(block.rows)
         name = str(next(self._numbers))
-        layouts = {"wide": WIDE, "narrow": NARROW}
-        return {key: list(map(Markup, draw(block, layout, name))) for key, layout in layouts.items()}
+        drawn = {
+            "heading": [draw_heading(block, name, simulated=self._simulated)],
+            "wide": draw(block, WIDE, name),
+            "narrow": draw(block, NARROW, name),
+        }
+        return {form: list(map(Markup, parts)) for form, parts in drawn.items()}
 
 
 def write_page(study: Study, report: Report, path: Path) -> None:
@@ -63,7 +68,8 @@ def write_page(study: Study, report: Report, path: Path) -> None:
         style=Markup(_theme() + _asset("page.css")),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        draw=Artist(),
+        draw=Illustrator(report.simulated),
+        legend=legend,
         series_marks=series_marks,
     )
     with replacing(path) as stream:

@@ -19,16 +19,16 @@ _STAGES = {"Scheduled": "unsent", "Ended": "undelivered", "Delivered": "tool_err
 def result_sections(study: Study, report: Report) -> list[Section]:
     parts = {
         "Contrasts": contrasts(report),
-        "Pass rate and capability": _capability(report),
+        "Pass rates": _capability(report),
         "Actions": actions(report.cells, report),
         "Outcomes": _outcomes(report),
         "Measures": measures(report.cells, report),
         "Episodes": episodes(report),
         "Breakdowns": _breakdowns(report),
         "Agreement": agreements(report),
+        "How to read this": _small_print(report),
         "Spend": _spend(study, report),
         "Amendments": _amendments(report),
-        "How to read this": _small_print(report),
     }
     return [Section(title, blocks) for title, part in parts.items() if (blocks := list(part))]
 
@@ -131,12 +131,13 @@ def _spend(study: Study, report: Report) -> Iterator[Block]:
             f"{usage.retries:,}",
         ]
 
+    costs = ["Billed", *["Per pass"] * report.graded]
     yield from table(
         "Cost, tokens and time",
-        ["Cell", "Billed", *["Per pass"] * report.graded, "In", "Out", "Reasoning", "Median, s", "p95, s", "Retries"],
+        ["Cell", *costs, "In", "Out", "Reasoning", "Median, s", "p95, s", "Retries"],
         (row(cell) for cell in report.cells if cell.usage.trials),
-        note="Tokens are those of the mean trial, and reasoning is part of the output. Paid failures are included.",
-    )  # fmt: skip
+        note="Tokens are of the mean trial, and reasoning is part of the output. Paid failures count.",
+    )
     yield from table(
         "Attempts",
         ["Model", "Result", "Attempts", "Billed", "Held"],

@@ -7,6 +7,7 @@ from runner.journal.events import Event
 from runner.reporting.explanations import why
 from runner.reporting.rows import Row, attempts_in, trial_row
 from runner.reporting.transcripts import Transcript
+from runner.study.records import TrialRecord
 from runner.study.study import Study
 
 
@@ -16,7 +17,20 @@ def trial_view(study: Study, transcript: Transcript, measures: Measures, settlem
     view["why"] = why(view)
     view["attempts"] = list(attempts_in(study, transcript.events, settlements))
     view["events"] = sorted({*record.events, *record.post_hoc_events, *filter(None, [record.seq])})
+    if record.protocol.spec.episode:
+        from runner.trial.timeline import timeline
+
+        view["claim"] = _claim(record)
+        view["timeline"] = timeline(transcript.steps, record.evidence)
     return view
+
+
+def _claim(record: TrialRecord) -> Row | None:
+    """That under this protocol the episode earned this verdict, as these events show."""
+    if not (record.verdict and record.evidence):
+        return None
+    shown_by = {key: record.evidence[key] for key in ("events", "deciding_event", "findings")}
+    return {"protocol": record.protocol.hash, "verdict": record.verdict, **shown_by}
 
 
 def settlements_by_trial(study: Study) -> dict[str | None, list[Event]]:

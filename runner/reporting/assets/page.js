@@ -160,7 +160,7 @@ function filter() {
 function saveFigure(figure) {
   const whole = document.createElementNS("http://www.w3.org/2000/svg", "svg");
   let [width, height] = [0, 0];
-  for (const part of figure.querySelectorAll(".wide > svg")) {
+  for (const part of figure.querySelectorAll(".heading > svg, .wide > svg")) {
     const copy = whole.appendChild(part.cloneNode(true));
     const box = part.viewBox.baseVal;
     for (const [name, value] of [["y", height], ["width", box.width], ["height", box.height]]) {
