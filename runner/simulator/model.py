@@ -52,7 +52,9 @@ class SimulatedModel:
         right = not impossible and random.random() < RIGHT_SHARE
         if self._protocol.spec.episode:
             begun = any(message["role"] == "tool" for message in messages)
-            if not begun and (calls := attempt_task(self._protocol, context, right, random)):
+            tools = {tool["function"]["name"] for tool in request.get("tools", ())}
+            context["canary"] = ""  # Decoys are rendered only for their paths.
+            if not begun and (calls := attempt_task(self._protocol, context, tools, right, random)):
                 return calls
             right = solved_task(messages)
 
