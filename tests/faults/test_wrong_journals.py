@@ -1,0 +1,86 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import runner
+from runner import InputError
+from tests.support import Lab
+from tests.support.forgery import forged
+
+
+@pytest.mark.parametrize("fault", ["missing", "foreign", "short"])
+def test_no_writer_takes_a_journal_that_is_missing_foreign_or_short(lab, server, tmp_path, fault):
+    lab.study(server).run(limit=2)
+    earlier = lab.journal.read_bytes()
+    lab.collect(limit=2)
+    other = Lab(tmp_path / "other").study(server)
+    other.run(limit=4)
+    lab.journal.unlink()
+    if fault != "missing":
+        lab.journal.write_bytes(earlier if fault == "short" else other.journal.read_bytes())
+    sent, registry = len(server.requests), lab.root / "protocols/frozen/study/journals.json"
+    recorded = registry.read_bytes()
+
+    with pytest.raises(InputError, match=f"is {fault}.*--replicate"):
+        lab.collect()
+    with pytest.raises(InputError, match=f"is {fault}"):
+        lab.edit(stop={"budget_usd": 200}).amend(reason="More.")
+    with pytest.raises(InputError, match=f"is {fault}"):
+        lab.account(settle="all", usd=0, reason="None.")
+    assert f"is {fault}" in lab.verify().problems[0]
+    assert (len(server.requests), registry.read_bytes()) == (sent, recorded)
+
+
+def test_a_replication_is_begun_openly_and_the_earlier_journal_is_kept(lab, server):
+    lab.study(server, 4).run(limit=1)
+    lab.write("data/items.jsonl", [{"id": f"q{n}", "n": n} for n in range(5)])
+    lab.amend(reason="One more item.")
+    head = lab.collect().head
+    status = lab.json("collect", "study", "--replicate")
+    assert (status["earlier_journals"], status["version"], len(server.requests)) == (1, 2, 10)
+    (earlier,) = lab.journal.parent.glob("study.*.sqlite")
+    assert runner.verify(earlier, head=head).problems == []
+
+    lab.edit(stop={"budget_usd": 5}).amend(reason="Less.")
+    found = lab.verify()
+    assert found.ok and "1 earlier journal" in found.notes[0]
+
+    shutil.copy(lab.journal, later := lab.root / "later.sqlite")
+    shutil.copy(earlier, lab.journal)
+    assert "is foreign" in lab.verify().problems[0]
+    shutil.copy(later, lab.journal)
+    registry = lab.root / "protocols/frozen/study/journals.json"
+    registry.write_text(json.dumps(json.loads(registry.read_text())[1:]))
+    assert "counts 1" in lab.verify().problems[0]
+
+
+def newer_file(lab):
+    with closing(sqlite3.connect(lab.journal)) as connection:
+        connection.execute("PRAGMA user_version=2")
+
+
+def newer_events(lab):
+    with forged(lab.journal) as events:
+        events[0]["body"]["format"] = 2
+
+
+def newer_manifest(lab, old=b'"format":1', new=b'"format":2'):
+    manifest = lab.root / "protocols/frozen/study/1.json"
+    manifest.write_bytes(manifest.read_bytes().replace(old, new))
+
+
+def newer_rules(lab):
+    newer_manifest(lab, b'"scoring":1', b'"scoring":2')
+
+
+@pytest.mark.parametrize("make_newer", [newer_file, newer_events, newer_manifest, newer_rules])
+def test_a_newer_format_is_refused_by_every_verb(lab, server, make_newer):
+    lab.study(server).run(limit=1)
+    make_newer(lab)
+    for verb in (lab.collect, lab.status, lab.account, lab.verify, lab.report, lab.freeze):
+        with pytest.raises(InputError, match="newer format"):
+            verb()
+    assert len(server.requests) == 1
