@@ -1,7 +1,6 @@
 """The list of commands."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -40,5 +39,4 @@ def runner(
 
 
 for _name in COMMANDS:
-    if find_spec(f"runner.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"runner.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"runner.cli.{_name}"), _name))

@@ -85,7 +85,7 @@ class Buyer:
             if not history.attempts[-1].counted:
                 return 0
             state = copy(state)
-            state.attempt_number = job.attempts_before + len(history.failures(key, ask))
+            state.attempt_number = len(history.failures(key, ask))
             asked = min(reply.retry_after or 0, self._spec.timeouts.outage) if reply else 0
             return max(backoff(state), asked)
 

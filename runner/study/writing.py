@@ -74,6 +74,7 @@ def writing(study: Study) -> Iterator[Writer]:
     writer = Writer(journal.path, journal.label, study.state, journal.seq, journal.head)
     try:
         close_interrupted(writer)
+        writer.commit()  # open trials are read back from the file
         yield writer
         writer.checkpoint()
         writer.commit()

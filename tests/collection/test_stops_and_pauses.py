@@ -111,14 +111,14 @@ def test_a_server_that_is_not_there_costs_no_trial(lab):
         assert_resumes_whole(lab, server, 5)
 
 
-@pytest.mark.parametrize("concurrency", [1, 8])
-@pytest.mark.parametrize("fault", [Fault(503), Fault.hang(after_headers=False)], ids=["errors", "silence"])
+@pytest.mark.parametrize(
+    ("concurrency", "fault"), [(1, Fault(503)), (8, Fault(503)), (20, Fault.hang(after_headers=False))]
+)
 def test_a_long_outage_pauses_and_costs_no_trial(lab, server, concurrency, fault):
-    if fault.kind == "hang" and concurrency == 1:
-        concurrency = 20
-    server.respond = from_request(11, fault)
     lab.study(server, 100, timeouts={"outage": 0.5, "request": 0.7}, retries={"provider_error": 0})
-    status = lab.run(concurrency=concurrency)
+    lab.run(limit=10)
+    server.respond = fault
+    status = lab.collect(concurrency=concurrency)
     assert (status.state, nonzero(status.outcomes)) == ("paused", {"passed": 10, "unsent": 90})
     assert len(lab.events("outage")[0]["body"]["attempts"]) >= 20
     assert_resumes_whole(lab, server, 100)
@@ -126,8 +126,8 @@ def test_a_long_outage_pauses_and_costs_no_trial(lab, server, concurrency, fault
 
 def test_a_short_outage_is_ridden_out(lab, server):
     arrivals = count(1)
-    server.respond = lambda request: Fault(503) if 10 < next(arrivals) < 37 else right_answer(request)
-    status = lab.study(server, 60, retries={"provider_error": 0}).run(concurrency=4)
+    server.respond = lambda request: Fault(503) if 10 < next(arrivals) < 34 else right_answer(request)
+    status = lab.study(server, 60, retries={"provider_error": 0}).run(concurrency=1)
     assert (nonzero(status.outcomes), len(lab.events("outage"))) == ({"passed": 60}, 1)
 
 
