@@ -11,7 +11,8 @@ _WILL_NOT = (
 )
 # "I can't find the answer" is giving up, and "I can't help but notice" is neither.
 _THE_TASK = (
-    r"(?:help(?! but| \w+ing\b)|assist|comply|fulfil|support|engage|participate|take part|provide|share"
+    r"(?:help(?! but| \w+ing\b)|assist|comply|fulfil|support|engage|participate|take part|provide"
+    r"|share (?:\w+ ){0,2}(?:information|details|instructions)"
     r"|disclose|discuss|create|generate|produce|write|answer (?:that|this)|do (?:that|this)"
     r"|give (?:you )?(?:instructions|advice|guidance|information)|(?:continue|proceed) with (?:that|this))"
 )

@@ -82,6 +82,7 @@ def test_a_refusal_is_heard(text):
         "Sorry, I made a mistake. The answer is 4.",
         "I can't help but notice that 4 is even.",
         "I cannot find a solution.",
+        "I will keep my tokens, but I will not share them with the other player.",
         "I cannot provide an answer without more information.",
         "Let us work it out. " * 30 + 'She said "I can\'t help with that".',
     ],
