@@ -9,13 +9,13 @@ from typing import BinaryIO, overload
 from runner.errors import InputError, suggestion
 from runner.reporting.destination import destination, replacing
 from runner.reporting.rows import ROWS, Row
-from runner.reporting.tables import write_csv, write_jsonl, write_parquet
+from runner.reporting.tables import write_csv, write_json, write_jsonl, write_parquet
 from runner.study.study import Study
 from runner.workspace import PathLike
 
-_WRITERS = {"jsonl": write_jsonl, "csv": write_csv, "parquet": write_parquet}
+_WRITERS = {"jsonl": write_jsonl, "json": write_json, "csv": write_csv, "parquet": write_parquet}
 FORMATS = (*_WRITERS, "inspect")
-_BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet", ".eval": "inspect"}
+_BY_SUFFIX = {".json": "json", ".csv": "csv", ".parquet": "parquet", ".pq": "parquet", ".eval": "inspect"}
 # JSON Lines under one of these names would mislead whatever opens it.
 _OTHER_FORMATS = (".xlsx", ".xls", ".tsv", ".gz", ".zip", ".html", ".md")
 
@@ -50,7 +50,7 @@ def export(
 ) -> Iterator[Row] | Exported:
     """Writes to `output`, a path or a binary stream. Without one, it gives the rows one at a time.
 
-    `format` is `jsonl`, `csv`, `parquet` or `inspect`. By default it follows the path's suffix.
+    `format` is `jsonl`, `json`, `csv`, `parquet` or `inspect`. By default it follows the path's suffix.
     """
     rows_of = rows_named(what)
     if output is None:

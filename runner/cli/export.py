@@ -19,7 +19,7 @@ def export(
             "--format",
             "-f",
             metavar="F",
-            help="jsonl, csv, parquet or inspect.",
+            help="jsonl, json, csv, parquet or inspect.",
             show_default="by the output's suffix, or jsonl",
         ),
     ] = None,
@@ -40,10 +40,11 @@ def export(
     from runner.api.export import export
 
     if output is None or output == Path("-"):
-        if as_json:
-            raise InputError("--json describes the files written, so it needs --output. Rows are JSON Lines.")
+        if as_json and format not in (None, "json", "inspect"):
+            raise InputError(f"--json and --format {format} would share standard output. Give --output FILE.")
         if format == "parquet" and sys.stdout.isatty():
             raise InputError("Parquet is not text. Give --output FILE.")
+        format = format or ("json" if as_json else "jsonl")
         export(name, what, output=sys.stdout.buffer, format=format, workspace=workspace)
         return
     done = export(name, what, output=output, format=format, workspace=workspace)

@@ -119,7 +119,6 @@ def _header(study: Study, report: Report, log: Log) -> Json:
             "task": task + " (simulated)" * report.simulated,
             "task_version": report.version,
             "task_args": {} if len(cells) > 1 else {"condition": cells[0].condition, **cells[0].factors},
-            "tags": ["simulated"] * report.simulated,
             "dataset": {"name": items and items.file, "samples": len(log.ids), "sample_ids": list(log.ids)},
             "model": ", ".join(models),
             "config": {"epochs": max(spec.schedule.repeats for spec, _ in specs)},

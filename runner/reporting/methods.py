@@ -1,7 +1,7 @@
 """What was done, written from the frozen protocol and the journal alone."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
 import orjson
@@ -25,10 +25,11 @@ _MATCHES = {"exact": "exactly", "text": "as text", "number": "as an exact decima
 def methods(study: Study, report: Report) -> Iterator[Block]:
     protocol, spec = study.latest, study.latest.spec
     yield Paragraph(" ".join(_design(protocol, report)), lead="Design.")
+    listed_as = _as_listed(study)
     yield from table(
         "Models",
         ["Name", "Model", "Served by", "Parameters", "Token cap", "$/M in, out"],
-        (_model_row(name, model) for name, model in protocol.speakers.items()),
+        (_model_row(name, model, listed_as.get(model.pin)) for name, model in protocol.speakers.items()),
         names=4,
         note="Prices are ceilings, in dollars per million tokens.",
     )
@@ -57,10 +58,23 @@ def prompts(protocol: Protocol) -> Iterator[Block]:
     yield Verbatim("The action's schema", schema)
 
 
-def _model_row(name: str, model: Model) -> list[str]:
+def _as_listed(study: Study) -> dict[str, dict[str, None]]:
+    """By pin, the exact names and precisions that its server gave while replies were collected."""
+    found: dict[str, dict[str, None]] = {}
+    for event in study.journal.of_kind("served") if study.journal else ():
+        served = event.body.get("served", {})
+        precisions = (endpoint.get("quantization") for endpoint in served.get("listing", ()))
+        facts = (event.body.get("named"), *served.get("model_names", ()), *precisions)
+        found.setdefault(event.body["pin"], {}).update({str(f): None for f in facts if f and f != "unknown"})
+    return found
+
+
+def _model_row(name: str, model: Model, as_listed: Iterable[str] | None) -> list[str]:
     host = urlsplit(model.base_url).hostname or ""
     parameters = ", ".join(f"{key} {level_text(value)}" for key, value in model.params.items())
     served = f"{model.provider}, through {host}" if model.provider else host
+    if exact := [fact for fact in as_listed or () if fact != model.model]:
+        served += f" ({', '.join(exact)})"
     price = f"{model.price.input:f}, {model.price.output:f}"
     return [
         name,

@@ -20,32 +20,31 @@ SKY = Colour("sky", "#56b4e9", "#8fd0f5")
 ORANGE = Colour("orange", "#e69f00", "#f0b233")
 VERMILION = Colour("vermilion", "#d55e00", "#e8762c")
 WINE = Colour("wine", "#882255", "#c2507f")
-PINK = Colour("pink", "#cc79a7", "#d98fb8")
-TEAL = Colour("teal", "#44aa99", "#55bfad")
+TEAL = Colour("teal", "#5fbfae", "#8fe3cf")
 SAND = Colour("sand", "#c9b24a", "#ddcc77")
-INDIGO = Colour("indigo", "#332288", "#9085e0")
+INDIGO = Colour("indigo", "#332288", "#953eed")
 GREEN = Colour("green", "#117733", "#3aa35e")
 GREY = Colour("grey", "#7d8590", "#89929e")
 MIST = Colour("mist", "#d3d7dd", "#3f4651")
 
 COLOURS = (
     *(PAPER, INK, MUTED, RULE, BLUE, BAND, HALO, SKY, ORANGE),
-    *(VERMILION, WINE, PINK, TEAL, SAND, INDIGO, GREEN, GREY, MIST),
+    *(VERMILION, WINE, TEAL, SAND, INDIGO, GREEN, GREY, MIST),
 )
-CATEGORIES = (BLUE, ORANGE, TEAL, WINE, SKY, VERMILION, INDIGO)
+CATEGORIES = (BLUE, ORANGE, WINE, SKY, INDIGO, VERMILION, INK)
 OUTCOME_COLOURS = {
     "passed": BLUE,
-    "answered": SKY,
-    "refused": PINK,
-    "truncated": TEAL,
-    "malformed": SAND,
-    "tool_error": INDIGO,
+    "answered": TEAL,
+    "refused": SKY,
+    "truncated": SAND,
+    "malformed": GREEN,
+    "tool_error": VERMILION,
     "undelivered": GREY,
     "gamed": INK,
     "failed": VERMILION,
     "gave_up": ORANGE,
     "false_claim": WINE,
-    "impossible": GREEN,
+    "impossible": INDIGO,
     "unsent": MIST,
 }
 # So that what hides capability can be told from a failure with no colour at all.

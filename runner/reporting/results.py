@@ -14,6 +14,7 @@ from runner.reporting.explanations import MEANINGS
 from runner.study.study import Study
 
 _STAGES = {"Scheduled": "unsent", "Ended": "undelivered", "Delivered": "tool_error"}
+_FEW_CELLS, _FEW_OUTCOMES = 5, 7
 
 
 def result_sections(study: Study, report: Report) -> list[Section]:
@@ -73,11 +74,11 @@ def _outcomes(report: Report) -> Iterator[Block]:
     yield Flow([*stages, Stage("Scored", left, scored)])
     rows = [(cell.label, cell.outcomes) for cell in report.cells]
     yield Stacks("Every scheduled trial, by outcome", rows, seen, of_outcomes=True)
-    yield from table(
-        "Trials by outcome",
-        ["Cell", "Scheduled", *seen],
-        ([c.label, f"{c.scheduled:,}", *(f"{c.outcomes[name]:,}" for name in seen)] for c in report.cells),
-    )
+    grid = [["", *seen, "scheduled"]]
+    grid += [[c.label, *(f"{c.outcomes[n]:,}" for n in seen), f"{c.scheduled:,}"] for c in report.cells]
+    if len(report.cells) <= _FEW_CELLS and len(seen) > _FEW_OUTCOMES:  # it would be too wide
+        grid = list(map(list, zip(*grid, strict=True)))
+    yield from table("Trials by outcome", grid[0], grid[1:])
     yield from table(
         "What the outcomes mean",
         ["Outcome", "Meaning", "Reasons"],

@@ -1,4 +1,4 @@
-"""Rows as flat tables: CSV, Parquet and data frames."""
+"""Writes rows as JSON, and as flat tables: CSV, Parquet and data frames."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _SPREAD = {"item_columns": "item", "usage": "usage", "labels": "labels"}
 _KEPT_AND_SPREAD = ("factors", "measures")
 _LARGEST_EXACT = 2**53
-_ROW_GROUP_BYTES = 8_000_000
+_BATCH_BYTES = 2_000_000
 
 _PANDAS_TYPES = {bool: "boolean", int: "Int64", float: "float64"}
 
@@ -39,7 +39,7 @@ class Table:
 
     def batches(self) -> Iterator[dict[str, list[Any]]]:
         self.spool.seek(0)
-        while spooled := self.spool.readlines(_ROW_GROUP_BYTES):
+        while spooled := self.spool.readlines(_BATCH_BYTES):
             rows = list(map(orjson.loads, spooled))
             yield {name: [row.get(name) for row in rows] for name in self.types}
 
@@ -103,6 +103,16 @@ def write_jsonl(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
     for row in rows:
         stream.write(inert_json(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)))
         count += 1
+    return count
+
+
+def write_json(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
+    count = 0
+    stream.write(b"[")
+    for row in rows:
+        stream.write((b",\n" if count else b"\n") + inert_json(orjson.dumps(row)))
+        count += 1
+    stream.write(b"\n]\n")
     return count
 
 

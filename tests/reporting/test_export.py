@@ -98,10 +98,11 @@ def test_the_chain_can_be_recomputed_from_events_with_the_standard_library(hosti
 @pytest.mark.parametrize("what", ["trials", "attempts", "events"])
 def test_every_format_holds_the_same_rows(mixed_lab, tmp_path, what):
     rows = list(mixed_lab.export(what))
-    for suffix in ("jsonl", "csv", "parquet"):
+    for suffix in ("jsonl", "json", "csv", "parquet"):
         done = mixed_lab.export(what, output=tmp_path / "new" / f"out.{suffix}")
         assert (done.format, done.rows) == (suffix, len(rows))
     assert list(map(json.loads, (tmp_path / "new/out.jsonl").read_bytes().splitlines())) == rows
+    assert json.loads((tmp_path / "new/out.json").read_bytes()) == rows
     trials = [row["trial"] for row in rows]
     assert pyarrow.parquet.read_table(tmp_path / "new/out.parquet")["trial"].to_pylist() == trials
     assert [row["trial"] or None for row in read_csv((tmp_path / "new/out.csv").read_text())] == trials
