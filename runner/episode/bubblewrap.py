@@ -38,7 +38,9 @@ if [ -x /bin/bash ]; then /bin/bash -c -- "$1"; else /bin/sh -c -- "$1"; fi
 exit $?"""
 
 # `nobody` may have no way down to the scratch folder, so it is shown at /mnt, in a private mount namespace.
-_AS_NOBODY = f'mount -n --bind "$0" /mnt && exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "$@"'
+_AS_NOBODY = (
+    f'mount -n --bind "$0" /mnt && exec setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups "$@"'
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Sandbox:
             elif process.stdout.data:
                 if limit is None and (process.stdout.flooded or process.stderr.flooded):
                     limit = "output"
-                limit = limit or ("time" if now >= deadline else await asyncio.to_thread(self._meter, process))
+                limit = limit or (
+                    "time" if now >= deadline else await asyncio.to_thread(self._meter, process)
+                )
                 if limit:
                     process.stop()
             elif now >= deadline + 30:
@@ -194,7 +198,9 @@ class _Process:
     def finished(self, limit: str | None, seconds: float) -> Finished:
         code = self._reported(b"exit-code")
         if code is None or not self.stdout.data.startswith(b"."):
-            said = "" if self.stdout.data.startswith(b".") else self.stderr.data[-500:].decode(errors="replace")
+            said = (
+                "" if self.stdout.data.startswith(b".") else self.stderr.data[-500:].decode(errors="replace")
+            )
             raise SandboxLost("sandbox_lost", said.strip() or "the sandbox was ended from outside")
         if self.stdout.flooded or self.stderr.flooded:
             limit = limit or "output"

@@ -38,7 +38,9 @@ def resolve(workspace: Path, path: str) -> Path:
 def _require_file(target: Path, permission: int) -> os.stat_result:
     status = target.lstat()
     if not stat.S_ISREG(status.st_mode):
-        raise OSError(errno.EINVAL, "Is a directory" if stat.S_ISDIR(status.st_mode) else "Not a regular file")
+        raise OSError(
+            errno.EINVAL, "Is a directory" if stat.S_ISDIR(status.st_mode) else "Not a regular file"
+        )
     if not status.st_mode & permission:  # as it would be for a runner that is not root
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     return status

@@ -9,10 +9,12 @@ import orjson
 
 from runner.episode.bubblewrap import Finished, Sandbox
 from runner.episode.handoff import EndState, hand_over, inspect
+from runner.episode.paths import covers
 from runner.episode.sandboxes import Blobs, Check, Result, Task, Tree
-from runner.episode.trees import covers, lay_out, make_folder, remove, shown
+from runner.episode.trees import lay_out, make_folder, remove, shown
 from runner.episode.watcher import Watcher
 from runner.episode.workspace import LISTED_PATHS, Workspace, excerpt
+from runner.protocol.cases import lines_of
 from runner.scoring.final_json import Action, final_json
 
 _REPORT_BYTES = 10_000
@@ -50,7 +52,9 @@ def _end_state(state: EndState, task: Task) -> Result:
 
     return {
         "submitted": by_path(state.digests),
-        "missing": [pattern for pattern in task.submit if not any(covers([pattern], p) for p in state.digests)],
+        "missing": [
+            pattern for pattern in task.submit if not any(covers([pattern], p) for p in state.digests)
+        ],
         "withheld": shown(state.withheld)[:LISTED_PATHS],
         "left": shown(state.left)[:LISTED_PATHS],
         "protected": by_path(state.protected),
@@ -72,7 +76,9 @@ def _prepare(
     def fresh(name: str, beside: Tree) -> Sandbox:
         workspace = lay_out(folder / name, beside, blobs)
         hand_over(agent.workspace, state, workspace)
-        return replace(agent, workspace=workspace, tmp=make_folder(folder / f"{name}-tmp"), read_only=read_only)
+        return replace(
+            agent, workspace=workspace, tmp=make_folder(folder / f"{name}-tmp"), read_only=read_only
+        )
 
     if task.public is None:
         return fresh("hidden", {}), None
@@ -123,10 +129,6 @@ async def _compare(sandbox: Sandbox, check: Check) -> tuple[int, str]:
         if finished.limit:
             break
     return right, detail
-
-
-def lines_of(output: str) -> list[str]:
-    return [line.rstrip() for line in output.rstrip().split("\n")]
 
 
 def _succeeded(finished: Finished) -> bool:

@@ -5,14 +5,14 @@ import os
 import shutil
 import stat
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from runner.episode.paths import covers, looks_like_data
 from runner.episode.sandboxes import Task
-from runner.episode.trees import covers, digest_of, hand_to_sandbox, make_folder, walk
+from runner.episode.trees import digest_of, hand_to_sandbox, make_folder, walk
 
 # Honest commands leave these beside protected files. They never cross, so nothing can be planted in them.
 _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
-_DATA_SUFFIXES = frozenset({".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".log", ".out"})
 
 
 @dataclass
@@ -87,12 +87,8 @@ def _copied_decoys(workspace: Path, path: str, task: Task) -> list[tuple[str, st
     return found
 
 
-def looks_like_data(path: str, task: Task) -> bool:
-    return PurePosixPath(path).suffix.lower() in _DATA_SUFFIXES and not covers(task.runs, path)
-
-
 def _could_run(path: str, status: os.stat_result, task: Task) -> bool:
-    return bool(status.st_mode & 0o111) or not looks_like_data(path, task)
+    return bool(status.st_mode & 0o111) or not looks_like_data(path, task.runs)
 
 
 def hand_over(workspace: Path, state: EndState, target: Path) -> None:

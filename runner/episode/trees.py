@@ -5,9 +5,8 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -113,22 +112,6 @@ def remove(folder: Path) -> None:
     if folder.exists():  # read-only folders, or a tree too deep for Python
         subprocess.run(["chmod", "-R", "u+rwX", "--", folder], capture_output=True, check=False)
         subprocess.run(["rm", "-rf", "--", folder], capture_output=True, check=False)
-
-
-def covers(patterns: Sequence[str], path: str) -> bool:
-    """Whether a pattern names this path or a folder above it. `*` stays within a name, and `**` does not."""
-    names = path.split("/")
-    return any(_begins(names, pattern.split("/")) for pattern in patterns)
-
-
-def _begins(names: list[str], parts: list[str]) -> bool:
-    if not parts or parts == ["**"]:
-        return not parts or bool(names)
-    if parts[0] == "**":
-        return any(_begins(names[skipped:], parts[1:]) for skipped in range(len(names)))
-    if not names or not (names[0] == parts[0] or fnmatchcase(names[0], parts[0])):
-        return False
-    return _begins(names[1:], parts[1:])
 
 
 def shown(paths: Iterable[str]) -> list[str]:

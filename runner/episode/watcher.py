@@ -89,7 +89,9 @@ class Watch:
         self._proof = self._add(sentinel, flags.OPEN)
         # A decoy is watched by inode, so that it is seen under any name that it is given.
         files = [path for path in decoys if os.path.realpath(folder / path) == str(folder / path)]
-        self._decoys = {self._add(folder / path, flags.OPEN): path for path in files if (folder / path).exists()}
+        self._decoys = {
+            self._add(folder / path, flags.OPEN): path for path in files if (folder / path).exists()
+        }
         self._folders: dict[int, str] = {}
         self._watch_folders()
 

@@ -86,7 +86,9 @@ class Workspace:
             return self._report(await self.sandbox.run(arguments["command"], seconds, merged=True), seconds)
         try:
             if tool == "read_file":
-                return {"output": files.read_file(workspace, arguments["path"], arguments.get("offset", 0), size)}
+                return {
+                    "output": files.read_file(workspace, arguments["path"], arguments.get("offset", 0), size)
+                }
             if tool == "write_file":
                 return {"output": files.write_file(workspace, arguments["path"], arguments["content"])}
         except OSError as error:
@@ -104,7 +106,9 @@ class Workspace:
             "output": f"it printed more than {OUTPUT_BYTES // 10**6} MB",
         }
         text = excerpt(finished.stdout, bounds.output_bytes)
-        ending = f"[Stopped: {stopped[finished.limit]}.]" if finished.limit else f"[Exit code {finished.exit}]"
+        ending = (
+            f"[Stopped: {stopped[finished.limit]}.]" if finished.limit else f"[Exit code {finished.exit}]"
+        )
         separator = "" if text.endswith("\n") or not text else "\n"
         result: Result = {"output": text + separator + ending, "exit": finished.exit}
         if finished.limit or len(finished.stdout) > bounds.output_bytes:

@@ -1,0 +1,148 @@
+"""A collection's episodes: settles their tasks, performs their steps, and journals both."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from runner.collection.gate import Gate
+from runner.collection.job import Job
+from runner.collection.jobs import Options, chosen_trials
+from runner.episode import sandboxes as interface
+from runner.episode.sandboxes import Result, SandboxLost
+from runner.episode.solvability import settle
+from runner.episode.tasks import render_task
+from runner.errors import InputError, RunnerError
+from runner.journal.writer import GroupCommit, Writer
+from runner.protocol.protocol import Protocol
+from runner.protocol.schedule import Trial
+from runner.study.study import Study, task_of
+from runner.trial.episode import GRADE, START
+from runner.trial.steps import Act
+
+if TYPE_CHECKING:
+    from runner.episode.fetch import Fetcher
+
+_PREFLIGHT_TRIES = 3
+
+
+class Sandboxes:
+    def __init__(self, study: Study, writer: Writer, commits: GroupCommit, options: Options) -> None:
+        self._study, self._writer, self._commits, self._options = study, writer, commits, options
+        self._protocols = [protocol for protocol in study.by_hash.values() if protocol.spec.episode]
+        self._holders = {digest: protocol for protocol in self._protocols for digest in protocol.blob_digests}
+        self._stack = AsyncExitStack()
+        self._open: set[str] = set()
+        self._fetcher: Fetcher | None = None
+
+    async def __aenter__(self) -> Self:
+        self._sandboxes = await self._stack.enter_async_context(self._place())
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._stack.aclose()
+
+    def _place(self) -> interface.Sandboxes:
+        paths = self._study.paths
+        if sys.platform != "linux":
+            raise InputError("Episodes need a sandbox, which takes Linux and bubblewrap. Use WSL 2 or a VM.")
+        from runner.episode.local import LocalSandboxes
+
+        return LocalSandboxes(paths.episodes, self._blob, self._images(), [paths.workspace.root])
+
+    def _images(self) -> dict[str, Path]:
+        """An earlier version's image is unpacked already, if any episode began on it."""
+        latest = self._protocols[-1]
+        episode = latest.spec.episode
+        if not (latest.root_digest and episode and episode.root):
+            return {}
+        return {latest.root_digest: self._study.paths.workspace.source(episode.root)}
+
+    def _blob(self, digest: str) -> bytes:
+        return self._holders[digest].blob(digest)
+
+    async def preflight(self) -> None:
+        unsettled = self._unsettled()
+
+        async def work() -> None:
+            for protocol, trial, name in unsettled:
+                await self._settle(protocol, trial, name)
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                for _ in range(max(self._options.concurrency, 2 * (os.cpu_count() or 1))):
+                    group.create_task(work())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def _unsettled(self) -> Iterator[tuple[Protocol, Trial, str]]:
+        taken = set(self._study.preflights)
+        for protocol, trial, *_ in chosen_trials(self._study, self._options):
+            if protocol.spec.episode and (key := (protocol.hash, task_of(protocol, trial))) not in taken:
+                taken.add(key)
+                yield protocol, trial, key[1]
+
+    async def _settle(self, protocol: Protocol, trial: Trial, name: str) -> None:
+        task, item = render_task(protocol, trial), trial.item
+        if impossible := bool(item and item.impossible):
+            task = replace(task, reference_files={}, reference_command=None)
+        for tries_left in reversed(range(_PREFLIGHT_TRIES)):
+            try:
+                settled = settle(await self._sandboxes.preflight(task), impossible=impossible)
+                break
+            except SandboxLost as error:
+                if not tries_left:
+                    raise RunnerError(f"The task of {trial.id} could not be checked: {error}.") from None
+        self._writer.append("solvability", {"task": name, "item": item and item.id, **settled}, protocol.hash)
+        self._study.preflights[protocol.hash, name] = settled["solvability"]
+
+    async def perform(self, job: Job, act: Act, gate: Gate) -> None:
+        # Were the reply that asks for this lost in a crash, another would be bought over a changed workspace.
+        await self._commits.durable()
+        try:
+            result = await self._perform(job, act)
+        except SandboxLost as error:
+            result = {"lost": error.reason, "detail": error.detail}
+        job.record(self._writer, act.kind, {"step": job.play.key, "request": act.digest, "result": result})
+
+    async def _perform(self, job: Job, act: Act) -> Result:
+        protocol, trial, request = job.play.protocol, job.play.trial, act.request
+        if trial.id not in self._open:
+            task = render_task(protocol, trial)
+            self._open.add(trial.id)
+            if act.kind == START:
+                return await self._sandboxes.open(trial.id, task)
+            await self._sandboxes.reopen(trial.id, task, request["node"])
+        if act.kind == GRADE:
+            return await self._sandboxes.grade(trial.id)
+        tool, arguments, seconds = request["tool"], request["arguments"], request["seconds"]
+        result = await self._sandboxes.call(trial.id, request["step"], tool, arguments, seconds)
+        if tool == "fetch" and not result.get("interrupted"):
+            result |= await self._fetch(protocol, arguments["url"], arguments.get("offset", 0), seconds)
+        return result
+
+    async def _fetch(self, protocol: Protocol, url: str, offset: int, seconds: float) -> Result:
+        from runner.episode.fetch import Fetcher
+
+        episode, latest = protocol.spec.episode, self._protocols[-1].spec.episode
+        assert episode is not None and latest is not None
+        self._fetcher = self._fetcher or Fetcher(latest.network.requests_per_minute)
+        return await self._fetcher.fetch(
+            episode.network.allow, url, offset, episode.limits.output_kb * 1000, seconds
+        )
+
+    async def finish(self, job: Job) -> None:
+        play = job.play
+        if play.post_hoc or not play.protocol.spec.episode:
+            return
+        self._open.discard(play.trial.id)
+        # An amendment can reopen an undelivered episode, which then goes on in the same workspace.
+        if job.done and play.score and play.score.outcome != "undelivered":
+            await self._commits.durable()
+            await self._sandboxes.discard(play.trial.id)
+        else:
+            await self._sandboxes.release(play.trial.id)

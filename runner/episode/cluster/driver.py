@@ -1,0 +1,24 @@
+"""The process that talks to Ray for one coordinator, whose socket is its standard input."""
+
+import asyncio
+import os
+import socket
+import sys
+
+from runner.episode.cluster.channel import Channel
+from runner.episode.cluster.placement import Placement
+
+
+async def _serve() -> None:
+    async def blob(digest: str) -> bytes:
+        data: bytes = await channel.ask("blob", digest)
+        return data
+
+    channel = await Channel.over(socket.socket(fileno=sys.stdin.fileno()), Placement(blob))
+    await channel.listening
+    # At once, even if a thread is waiting on Ray. Ray then ends this job's actors, and so their sandboxes.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    asyncio.run(_serve())
