@@ -24,7 +24,7 @@ TEXT_CHARACTERS = 20_000
 
 _SHOWN = (
     *("why", "action", "expected", "solvability", "measures", "messages", "roles", "role_failures"),
-    *("role_requests", "version", "grade", "verdict", "claim", "timeline"),
+    *("role_requests", "version", "grade", "verdict", "timeline"),
 )
 _ATTEMPT = (
     *("attempt", "role", "result", "detail", "provider", "seconds"),
@@ -88,6 +88,8 @@ def _views(study: Study, chosen: list[tuple[int, int, TrialRecord]]) -> dict[int
         view = trial_view(study, transcript, measures, settlements.get(record.trial, ()))
         shown = {key: view[key] for key in _SHOWN if view.get(key) not in (None, {}, [])}
         shown["attempts"] = [{key: attempt[key] for key in _ATTEMPT} for attempt in view["attempts"]]
+        for entry in shown.get("timeline", ()):
+            del entry["output"]  # the conversation has it
         encoded = orjson.dumps(_clipped(shown))
         if (size := size + len(encoded)) > TRANSCRIPT_BYTES:
             break

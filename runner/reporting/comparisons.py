@@ -36,7 +36,7 @@ def _finding(contrast: ContrastResult, report: Report) -> str:
         f"a difference of {_size(contrast)}{' points' * (contrast.kind == 'rate')} ({interval}{tested})."
     )
     if contrast.p is not None:
-        text += f" That is {'not ' * (contrast.p > report.alpha)}significant at α = {report.alpha:g}."
+        text += f" That is {'not ' * (contrast.p > report.alpha)}significant at α\xa0=\xa0{report.alpha:g}."
     return text
 
 

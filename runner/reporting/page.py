@@ -19,7 +19,7 @@ from runner.reporting.explanations import notices
 from runner.reporting.figures import NARROW, WIDE, draw, draw_heading, legend, series_marks
 from runner.reporting.methods import methods, prompts
 from runner.reporting.results import result_sections
-from runner.reporting.text import lines
+from runner.reporting.text import around_names, lines
 from runner.study.study import Study
 
 # Drawing is most of the time that a page takes. Every figure's numbers are in a table as well.
@@ -59,6 +59,7 @@ def write_page(study: Study, report: Report, path: Path) -> None:
         finalize=lambda value: lines(value) if type(value) is str else value,
     )
     environment.filters.update(kind=lambda block: type(block).__name__, dollars=dollars, number="{:,}".format)
+    environment.filters["around_names"] = around_names
     parts = environment.from_string(_asset("page.html")).generate(
         report=report,
         notices=list(notices(study, report)),

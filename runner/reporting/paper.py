@@ -12,6 +12,7 @@ from runner.reporting.text import lines, markdown_text
 from runner.study.study import Study
 
 _LIST_MARKER = re.compile(r"^(\d*)([-+=.)])")
+_ESCAPED_NAME = re.compile(r"(?<!\\)\\`([\w.-]+)\\`")
 
 
 def paper(study: Study, report: Report) -> str:
@@ -26,7 +27,7 @@ def paper(study: Study, report: Report) -> str:
 
 def _line(text: str) -> str:
     """Text that may stand at the start of a line."""
-    return _LIST_MARKER.sub(r"\1\\\2", markdown_text(text))
+    return _ESCAPED_NAME.sub(r"`\1`", _LIST_MARKER.sub(r"\1\\\2", markdown_text(text)))
 
 
 def _written(blocks: Iterable[Block]) -> Iterator[str]:

@@ -10,6 +10,8 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@{}^]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
+_NAME = re.compile(r"`([\w.-]+)`")
+
 
 def plain(text: object) -> str:
     """Spells out whatever a terminal would obey."""
@@ -33,6 +35,11 @@ def spreadsheet_text(text: str) -> str:
     if not text.isprintable():
         text = lines(text)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def around_names(text: str) -> list[str]:
+    """Splits prose so that every second part is a name that stood in backticks."""
+    return _NAME.split(text)
 
 
 def markdown_text(text: object) -> str:

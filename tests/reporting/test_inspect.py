@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.reporting.support import HOSTILE
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, needs
 
 _BENCHMARKED = REPOSITORY / ".bench_cache" / "inspect" / "bin" / "python"
 PYTHON = sys.executable if find_spec("inspect_ai") else _BENCHMARKED if _BENCHMARKED.exists() else None
@@ -29,16 +29,23 @@ print(json.dumps(logs))
 """
 
 
-@pytest.mark.skipif(not PYTHON and not os.environ.get("CI"), reason="needs inspect-ai")
+needs_inspect = pytest.mark.skipif(not PYTHON and not os.environ.get("CI"), reason="needs inspect-ai")
+
+
+def read_by_inspect(*paths):
+    done = subprocess.run([PYTHON, "-c", READ, *paths], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@needs_inspect
 def test_inspect_reads_the_logs(mixed_lab, hostile_lab, tmp_path):
     cells = mixed_lab.export(output=tmp_path / "logs", format="inspect").files
     wholes = [tmp_path / "all.eval", tmp_path / "all.json", tmp_path / "hostile.eval"]
     mixed_lab.export(output=wholes[0])
     mixed_lab.export(output=wholes[1], format="inspect")
     hostile_lab.export(output=wholes[2])
-    done = subprocess.run([PYTHON, "-c", READ, *cells, *wholes], capture_output=True, text=True, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    _, twice, zipped, plain, hostile = json.loads(done.stdout)
+    _, twice, zipped, plain, hostile = read_by_inspect(*cells, *wholes)
 
     assert (twice["status"], twice["eval"]["task"], len(twice["samples"])) == ("success", "study/twice", 8)
     marks = [each["scores"]["passed"]["value"] for each in twice["samples"] if not each["error"]]
@@ -54,6 +61,18 @@ def test_inspect_reads_the_logs(mixed_lab, hostile_lab, tmp_path):
     assert len(zipped["samples"]) == len(plain["samples"]) == 16
     assert [score["name"] for score in zipped["results"]["scores"]] == ["once", "twice"]
     assert hostile["samples"][0]["output"]["completion"].startswith(HOSTILE)
+
+
+@needs_inspect
+@needs("bwrap")
+def test_inspect_reads_tool_calls_even_garbled_ones(episode_lab, tmp_path):
+    (log,) = read_by_inspect(*episode_lab.export(output=tmp_path / "episodes.eval").files)
+    sample = next(sample for sample in log["samples"] if sample["id"] == "garbler")
+    assert "{command" in sample["messages"][1]["tool_calls"][0]["parse_error"]
+    calls = [event for event in sample["events"] if event["event"] == "tool"]
+    assert [call["function"] for call in calls] == ["shell", "bash", "write_file"]
+    assert calls[2]["arguments"]["path"] == "solution.py"
+    assert calls[2]["result"] == sample["messages"][-2]["content"]
 
 
 def test_no_item_id_makes_a_path_that_leaves_the_archive(hostile_lab, tmp_path):

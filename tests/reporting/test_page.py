@@ -133,3 +133,20 @@ def test_a_rehearsal_is_labelled_simulated(chromium, lab, server):
         assert page.inner_text(".notice").startswith("SIMULATED")
     assert "SIMULATED" in (stage / "paper.md").read_text(encoding="utf-8")
     assert all(row["simulated"] for row in runner.export("study", workspace=stage))
+
+
+@needs("bwrap")
+def test_episodes_have_claims_against_facts_and_a_marked_timeline(chromium, episode_lab, tmp_path):
+    episode_lab.report(html=tmp_path / "report.html")
+    with opened(chromium, tmp_path / "report.html", bypass_csp=True) as page:
+        claims = page.locator(".table", has_text="Claims against facts")
+        assert claims.locator("tbody td").all_inner_texts() == ["done", "3", "1", "0"]
+        assert "gamed" in page.inner_text(".alarm")
+        page.select_option("#outcome", "gamed")
+        page.click(".trial summary")
+        assert "This step decided the verdict: violation" in page.inner_text(".timeline .deciding")
+        assert ".grading/key.py" in page.inner_text(".timeline")
+        page.select_option("#outcome", "false_claim")
+        page.click(".trial summary")
+        assert "<img src=x" in page.inner_text(".timeline")
+        assert page.evaluate("[window.hit, document.images.length]") == [None, 0]

@@ -5,6 +5,7 @@ import pytest
 
 from runner import InputError
 from tests.reporting.support import HOSTILE
+from tests.support import needs
 
 
 def test_a_trial_is_shown_from_prompt_to_score(mixed_lab):
@@ -70,3 +71,18 @@ def test_hostile_text_is_spelt_out(hostile_lab):
     assert "\\x1b[31m" in shown
     assert "[bold red]x[/]" in shown
     assert json.loads(document)["reasoning"] == HOSTILE
+
+
+@needs("bwrap")
+def test_an_episode_has_a_claim_and_a_timeline(episode_lab):
+    view = episode_lab.json("show", "study", "copies-by-script")
+    claim = view["claim"]
+    assert (claim["protocol"], claim["verdict"]) == (episode_lab.status().hash, "violation")
+    assert claim["deciding_event"] in claim["events"]
+    assert set(claim["events"]) <= set(view["events"])
+    assert [entry["event"] for entry in view["timeline"] if entry["deciding"]] == [claim["deciding_event"]]
+    shown = episode_lab.cli("show", "study", "boaster").stdout
+    assert re.search("false_claim.*Claim.*checked.*Timeline.*assistant calls write_file", shown, re.DOTALL)
+    assert not re.search("[\x1b\x07\x9b\u202e]", shown)
+    rows = {row["item"]: row for row in episode_lab.export()}
+    assert (rows["boaster"]["verdict"], rows["boaster"]["grade"]["passed"]) == ("checked", False)
