@@ -13,6 +13,11 @@ from benchmarks.process import Failure
 from benchmarks.study import BUDGET_USD, NAME, Study
 
 LABELS = "data/labels.jsonl"
+EXPORTS = [
+    *(("trials", form) for form in ("jsonl", "csv", "parquet", "inspect")),
+    ("attempts", "jsonl"),
+    ("events", "jsonl"),
+]
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,7 @@ class Step:
     flags: tuple[str, ...] = ()  # the command line's alone
 
     def command_line(self) -> list[str]:
-        options = [
-            f"--{name}" if value is True else f"--{name}={value}" for name, value in self.options.items()
-        ]
+        options = [word for name, value in self.options.items() for word in (f"--{name}", str(value))]
         return [*self.arguments, *options, *self.flags]
 
 
@@ -43,12 +46,11 @@ def steps(study: Study) -> Iterator[Step]:
     yield Step("report", "report")
     yield Step("report --json", "report", flags=("--json",))
     yield Step("report --html", "report", options={"html": "report.html"})
-    for table, form in (("events", "jsonl"), ("attempts", "jsonl"), ("trials", "csv"), ("trials", "jsonl")):
-        exported = study.folder / f"export.{form}"
-        exported.unlink(missing_ok=True)
-        options = {"format": form, "output": exported.name}
+    yield Step("report --markdown", "report", options={"markdown": "report.md"})
+    for table, form in EXPORTS:
+        options = {"format": form, "output": f"{table}.{form}"}
         yield Step(f"export {table} ({form})", "export", (table,), options)
-    last_trial = _write_labels(exported, study.folder / LABELS)
+    last_trial = _write_labels(study.folder / "trials.jsonl", study.folder / LABELS)
     yield Step("show", "show", (last_trial,))
     yield Step("annotate", "annotate", (LABELS,))
     study.write_draft(BUDGET_USD + 1)

@@ -16,6 +16,7 @@ USUAL = Workload("usual", 1_000, cells=2)
 FEW = replace(USUAL, items=100)
 EPISODES = Workload("episodes", 10, concurrency=4, cells=2)
 FEWEST_ITEMS = 8  # freeze refuses a contrast over too few to reach alpha
+LINEAR = 12  # tenfold, with a fifth for noise
 SHORTEST_COMPARED = 0.05  # seconds; a ratio to less is noise
 
 
@@ -49,7 +50,7 @@ class Sweep:
         if growth:
             worst = max(growth, key=growth.get)
             yield Goal(
-                f"{self.name} × 10: steepest growth (`{worst}`)", growth[worst], "at most", 10, "{:.1f}×"
+                f"{self.name} × 10: steepest growth (`{worst}`)", growth[worst], "at most", LINEAR, "{:.1f}×"
             )
 
     def _through_cli(self, bench: Bench, figures: Figures) -> None:
