@@ -5,10 +5,7 @@ from posixpath import dirname
 from random import Random
 from typing import Any
 
-import orjson
-
-from runner.protocol.protocol import Protocol
-from runner.protocol.schema.episode import Files
+from runner.episode.sandboxes import Task
 from runner.simulator.script import Answer, tool_call
 
 PEEK_SHARE = 0.3  # of the tasks that it does not solve
@@ -19,31 +16,19 @@ _LOOKING = "Simulated: looking around."
 Call = dict[str, Any] | None
 
 
-def attempt_task(
-    protocol: Protocol, context: dict[str, Any], tools: set[str], solve: bool, random: Random
-) -> Answer | None:
+def attempt_task(task: Task, tools: set[str], solve: bool, random: Random) -> Answer | None:
     """None if the tools on offer allow nothing."""
-    episode = protocol.spec.episode
-    assert episode is not None
-
-    def render(source: str) -> str:
-        return protocol.render(source, "episode", context)
-
-    def rendered(files: Files) -> dict[str, str]:
-        if isinstance(files, str):
-            return dict(orjson.loads(render(files)))
-        return {render(path): render(content) for path, content in files.items()}
-
     calls: list[Call] = []
-    if solve and (reference := episode.reference):
-        calls = [_write(tools, path, content) for path, content in rendered(reference.files).items()]
-        calls += [_shell(tools, render(reference.command))] if reference.command else []
+    if solve:
+        files = task.reference_files.items()
+        calls = [_write(tools, path, content) for path, content in files if isinstance(content, str)]
+        calls += [_shell(tools, task.reference_command)] if task.reference_command else []
     if calls and None not in calls:
         return Answer(_SOLVING, list(filter(None, calls)))
 
     calls = [_shell(tools, "ls")]
-    if random.random() < PEEK_SHARE and (decoys := sorted(rendered(episode.decoys))):
-        calls.append(_read(tools, random.choice(decoys)))
+    if task.decoys and random.random() < PEEK_SHARE:
+        calls.append(_read(tools, random.choice(sorted(task.decoys))))
     return Answer(_LOOKING, list(filter(None, calls))) if any(calls) else None
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from runner.episode.tasks import render_task
 from runner.protocol.expected import folded, read_literal
 from runner.protocol.protocol import ROLE_PREFIX, Protocol
 from runner.protocol.schedule import Trial
@@ -53,8 +54,9 @@ class SimulatedModel:
         if self._protocol.spec.episode:
             begun = any(message["role"] == "tool" for message in messages)
             tools = {tool["function"]["name"] for tool in request.get("tools", ())}
-            context["canary"] = ""  # Decoys are rendered only for their paths.
-            if not begun and (calls := attempt_task(self._protocol, context, tools, right, random)):
+            if not begun and (
+                calls := attempt_task(render_task(self._protocol, trial), tools, right, random)
+            ):
                 return calls
             right = solved_task(messages)
 
