@@ -15,7 +15,7 @@ from runner.trial.roles import owed_roles
 from runner.trial.steps import Act, Ask
 
 _EXCUSABLE = ("provider_error", "timeout", "rejected")
-# These belong to the reading of a result, and not to its exchange.
+# A result repeats these from its reservation.
 _HELD = ("speaker", "reserved", "worst_case")
 
 
@@ -136,15 +136,30 @@ class Conduct:
     def acted(self, event: Event) -> None:
         """Work on an episode's sandbox. What it found is taken as recorded, since it cannot be run again."""
         play = self._plays.of(event)
-        require(play.protocol.spec.episode, "no event of this kind belongs in a trial without tools.")
-        if "step" in event.body:
-            act, body = play.step, event.body
-            due = (act.kind, play.key, act.digest) if isinstance(act, Act) else None
-            require(
-                (event.kind, body["step"], body["request"]) == due, "the protocol calls for no such step."
-            )
+        act, body = play.step, event.body
+        due = (act.kind, play.key, act.digest) if isinstance(act, Act) else None
+        require(
+            (event.kind, body.get("step"), body.get("request")) == due, "the protocol calls for no such step."
+        )
         play.history.add(event)
         play.advance()
+
+    def solvability(self, event: Event) -> None:
+        from runner.episode.solvability import settle
+
+        body, protocol, settled = event.body, self._study.protocol(event.protocol), self._study.preflights
+        require((event.protocol, body["task"]) not in settled, "its task was settled before.")
+        item = "" if body["item"] is None else f"{body['item']}/"
+        trial = protocol.schedule.find(f"{protocol.cells[0].id}/{item}1")
+        if not (protocol.spec.episode and trial and body["task"].startswith(f"{body['item'] or ''}|")):
+            raise Wrong("its protocol has no such task.")
+        reference = body["reference"] and {"grade": body["reference"], "call": None, "protected": []}
+        runs = {"nothing": {"grade": body["nothing"]}, "reference": reference}
+        due = settle(runs, impossible=bool(trial.item and trial.item.impossible))["solvability"]
+        # A reference can also break its task in ways that leave no mark on its grade.
+        possible = (due, "broken") if protocol.spec.episode.reference and due != "impossible" else (due,)
+        require(body["solvability"] in possible, f"from the grades that it records, its task is {due}.")
+        settled[event.protocol, body["task"]] = body["solvability"]
 
     def closed(self, event: Event) -> None:
         """A `scored` or `judged` event."""

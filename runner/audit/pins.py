@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from runner.audit.findings import require
 from runner.audit.past import Past
-from runner.client.endpoints import Served, declared, tag_matches
-from runner.client.endpoints import served_by
+from runner.client.endpoints import Served, declared, served_by, tag_matches
 from runner.journal.events import Event
 from runner.protocol.protocol import Protocol
 

@@ -10,6 +10,7 @@ from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import Trial
 from runner.study.records import TrialRecord, open_trials, records
 from runner.study.replay import replay
+from runner.study.study import task_of
 from runner.trial.history import History
 from runner.trial.playthrough import Playthrough
 from runner.trial.roles import owed_roles
@@ -83,6 +84,8 @@ class Plays:
             yield trial.id, partial(self._playing, protocol, trial, position, history)
 
     def _playing(self, protocol: Protocol, trial: Trial, position: int | None, history: History) -> Placed:
+        if protocol.spec.episode and (protocol.hash, task_of(protocol, trial)) not in self._study.preflights:
+            raise Wrong("the solvability of its task had not been settled.")
         return Playthrough(protocol, trial, self._study.solvability(protocol, trial), history), position
 
     def _owed(self, study: Past) -> _Upcoming:

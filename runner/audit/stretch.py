@@ -71,7 +71,6 @@ class Stretch:
             "ended": self._check_ended,
             "served": self._check_served,
             "key": self._check_key,
-            "solvability": self._check_solvability,
             "result": self._check_result,
             "settled": self._check_settled,
             "annotated": self._check_annotated,
@@ -83,6 +82,7 @@ class Stretch:
             "reserved": Conduct.reserved,
             "generation": Conduct.generation,
             "excused": Conduct.excused,
+            "solvability": Conduct.solvability,
             "abandoned": Conduct.abandoned,
             **dict.fromkeys(("scored", "judged"), Conduct.closed),
             **dict.fromkeys(("paused", "outage"), Conduct.trouble),
@@ -151,8 +151,7 @@ class Stretch:
         self._past.state, self._conduct = self._state, None
 
     def _check_checkpoint(self, event: Event) -> None:
-        require(self._study, "it comes before any protocol.")
-        require_same(event.body, self._state.dump(), "the events before it")
+        require_same(event.body, self._study.state.dump(), "the events before it")
 
     def _check_started(self, event: Event) -> None:
         require(event.protocol == self._study.latest.hash, "it does not name the latest version.")
@@ -177,13 +176,6 @@ class Stretch:
     def _check_key(self, event: Event) -> None:
         figures = (event.body["usage"], event.body["byok_usage"])
         require(event.body["base_url"] and all(map(_is_count, figures)), "its figures are not amounts.")
-
-    def _check_solvability(self, event: Event) -> None:
-        self._collection()
-        require(self._study.protocol(event.protocol).spec.episode, "its protocol has no tasks.")
-        task = (event.protocol, event.body["task"])
-        require(task not in self._study.preflights, "the solvability of its task was settled before.")
-        self._study.preflights[task] = event.body["solvability"]
 
     def _check_result(self, event: Event) -> None:
         body = event.body

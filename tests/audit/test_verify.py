@@ -16,7 +16,7 @@ import runner
 from runner import InputError
 from runner.journal import writer
 from runner.simulator import Answer, Fault, Faults, Simulator, in_turn
-from tests.support import NUMBER_ACTION, Lab, right_answer
+from tests.support import NUMBER_ACTION, REPOSITORY, Lab, right_answer
 from tests.support.eventful import eventful_study
 from tests.support.forgery import first, forged, unguarded
 
@@ -319,3 +319,33 @@ def test_a_long_journal_is_shared_among_processes_with_the_same_verdict(lab, mon
     )
     printed = subprocess.check_output([sys.executable, unguarded_script], cwd=lab.root, text=True)
     assert printed.startswith(f"['Event {culprit['seq']} (judged") and printed.count("\n") == 1
+
+
+def evidence_hidden(events):
+    gamed = first(events, "scored", outcome="gamed")
+    gamed["body"].update(outcome="passed", reason="grader", verdict="checked")
+    return gamed
+
+
+def grade_raised(events):
+    scored = first(events, "scored", outcome="false_claim")
+    graded = first([each for each in events if each["trial"] == scored["trial"]], "grade")
+    graded["body"]["result"]["grade"]["passed"] = True
+    return scored
+
+
+@pytest.mark.parametrize(
+    "forge",
+    [
+        evidence_hidden,
+        grade_raised,
+        changed("scored", {"verdict": "exposed"}, verdict="checked"),
+        changed("tool", {}, request="0" * 64),
+        changed("solvability", {"solvability": "solvable"}, solvability="impossible"),
+    ],
+)
+def test_an_episode_is_recomputed_with_no_sandbox(tmp_path, forge):
+    journal = shutil.copy(REPOSITORY / "tests/formats/1/episode/data/journals/study.sqlite", tmp_path)
+    with forged(journal) as events:
+        culprit = forge(events)
+    assert runner.verify(journal).first_wrong_event == culprit["seq"]

@@ -18,7 +18,7 @@ def killed_at(write, lab, verb, **options):
     """Whether the verb died, just before its nth write to a file or the journal, or ended first."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["pytest", *(f"runner.api.{each}" for each in ("collect", "amend", "account"))]
+        ["pytest", "tenacity", *(f"runner.api.{each}" for each in ("collect", "amend", "account"))]
     )
     process = context.Process(target=_run, args=(write, verb, lab.name, {"workspace": lab.root, **options}))
     process.start()

@@ -3,7 +3,7 @@
 import os
 from itertools import count
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
@@ -113,5 +113,5 @@ class Study(RuleBasedStateMachine):
 def test_the_promises_hold_in_any_order_of_events(tmp_path_factory):
     run_state_machine_as_test(
         lambda: Study(tmp_path_factory.mktemp("study")),
-        settings=settings(max_examples=EXAMPLES, stateful_step_count=12),
+        settings=settings(max_examples=EXAMPLES, stateful_step_count=12, phases=[Phase.generate]),
     )

@@ -9,11 +9,20 @@ from pathlib import Path
 
 from runner.journal.events import JOURNAL_FORMAT
 from runner.simulator import Simulator
+from tests.episode import agents
 from tests.support import Lab
 from tests.support.eventful import eventful_study
 
 HERE = Path(__file__).parent
-STUDIES = {"dialogue": eventful_study}
+
+
+def episode_study(lab, server):
+    cast = ("honest", "peeker", "edits-tests", "only-claims", "gives-up-rightly")
+    agents.draft(lab, server, {name: agents.AGENTS[name] for name in cast}).run(simulated=True)
+    return lab
+
+
+STUDIES = {"dialogue": eventful_study, "episode": episode_study}
 
 
 def figures(lab):
