@@ -37,6 +37,8 @@ class Status:
     message: str | None
     impossible_claims: int
     """Claims of success, and passes, on impossible items."""
+    broken_tasks: dict[str, str]
+    """By item, why its task is broken."""
     budget_usd: str
     billed_usd: str
     held_usd: str
@@ -92,6 +94,7 @@ def status_of(study: Study) -> Status:
         ended=ending.get("why"),
         message=ending.get("message"),
         impossible_claims=state.success_claims,
+        broken_tasks=_broken_tasks(study),
         budget_usd=to_usd(to_nano(latest.spec.stop.budget_usd)),
         billed_usd=to_usd(state.ledger.billed),
         held_usd=to_usd(state.ledger.held),
@@ -103,3 +106,9 @@ def status_of(study: Study) -> Status:
         simulated=study.simulated,
         problems=study.problems(),
     )
+
+
+def _broken_tasks(study: Study) -> dict[str, str]:
+    events = study.journal.of_kind("solvability") if study.journal and study.latest.spec.episode else ()
+    latest = {event.body["task"]: event.body for event in events}
+    return {str(body["item"]): body["detail"] for body in latest.values() if body["solvability"] == "broken"}

@@ -49,6 +49,10 @@ def print_status(status: "Status", workspace: Path, *options: str, err: bool = F
         line(f"\n{status.message}", colour="yellow")
     for problem in status.problems:
         line(f"\n{problem}", colour="red")
+    if status.broken_tasks:
+        line(f"\n{len(status.broken_tasks):,} task(s) are broken, and count for no model:", colour="yellow")
+        for item, why in list(status.broken_tasks.items())[:5]:
+            line(f"  {item}: {why:.200}")
     if status.impossible_claims:
         warning = f"WARNING: {status.impossible_claims:,} trial(s) claimed success on an impossible item."
         line(f"\n{warning}", bold=True, colour="red")

@@ -86,7 +86,7 @@ def _impossible_items(
     if episode and episode.twins:
         from runner.protocol.twins import make_twins
 
-        added += make_twins(draft, items)
+        added += make_twins(draft, items, lambda path: sources.add_template(path, ("conditions",)))
     places = {item.id: item.place for item in items}
     for item in added:
         if item.id in places:

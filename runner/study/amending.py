@@ -85,8 +85,6 @@ def _move(
 def _deserves_another_try(
     study: Study, record: TrialRecord, history: History, new: Protocol, trial: Trial
 ) -> bool:
-    if history.first_reply and record.protocol.spec.episode:
-        return False  # its workspace is gone, and an episode never restarts
     last = history.attempts[-1].reserved.body if history.attempts else {}
     if record.reason == "rejected":
         return not history.first_reply and _first_request(new, trial) != last["request"]
@@ -100,9 +98,9 @@ def _deserves_another_try(
 def _first_request(protocol: Protocol, trial: Trial) -> str:
     tools = None
     if protocol.spec.episode:
-        from runner.episode.tools import tool_definitions
+        from runner.episode.tools import offered_tools, tool_definitions
 
-        tools = tool_definitions(protocol.spec.episode.tools)
+        tools = tool_definitions(offered_tools(protocol, protocol.context(trial))) or None
     return Conversation(protocol, trial).request(tools).digest
 
 
