@@ -30,6 +30,7 @@ class SamplePrompt:
     trial: str
     messages: list[dict[str, Any]]
     """Exactly the first request's."""
+    tools: list[dict[str, Any]]
     later_turns: list[str]
     """Those of a scripted conversation, with a stand-in for any action that they quote."""
     expected: str | None
@@ -101,8 +102,13 @@ def _sample(protocol: Protocol, trial: Trial) -> SamplePrompt:
     for path in conversation.condition.user[1:]:
         conversation.actions.append(example_action(protocol).value)
         later.append(conversation.render(path))
+    tools = []
+    if protocol.spec.episode:
+        from runner.episode.tools import offered_tools, tool_definitions
+
+        tools = tool_definitions(offered_tools(protocol, conversation.context))
     return SamplePrompt(
-        trial.id, conversation.messages, later, protocol.expected_text(trial, conversation.context)
+        trial.id, conversation.messages, tools, later, protocol.expected_text(trial, conversation.context)
     )
 
 

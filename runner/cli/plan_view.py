@@ -55,6 +55,8 @@ def print_plan(plan: Plan, console: Console) -> None:
 def _prompt(page: Page, prompt: SamplePrompt) -> None:
     page.heading("Sample prompt", prompt.trial)
     turns = [(message["role"], message["content"]) for message in prompt.messages]
+    if prompt.tools:
+        turns.append(("tools", ", ".join(tool["function"]["name"] for tool in prompt.tools)))
     turns += [("then user", turn) for turn in prompt.later_turns]
     turns += [("expected", prompt.expected)] * (prompt.expected is not None)
     for role, content in turns:
