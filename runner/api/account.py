@@ -37,6 +37,8 @@ def account(
         raise InputError("--attempt, --usd and --reason go with --settle TRIAL.")
     by_hand = None if settle is None else _checked(settle, attempt, usd, reason)
     with Study.open(name, workspace) as study:
+        if not offline:
+            study.check_journal()
         if settle is None and (offline or not (study.paths and study.journal)):
             return statement(study)
         if study.paths is None:

@@ -61,11 +61,7 @@ def verify(
         found, path, label = Verification(paths.name), paths.journal, space.label(paths.journal)
         _check_registry(found, paths)
     if path.exists():
-        try:
-            with closing(Journal(path, label)) as journal:
-                _check_journal(found, journal, head, processes)
-        except IntegrityError as error:
-            found.problems.append(str(error))
+        _check_file(found, path, label, head, processes)
     elif head:
         found.problems.append(f"There is no journal, so none that has the head {head}.")
     elif not found.problems:
@@ -84,19 +80,33 @@ def _check_registry(found: Verification, paths: StudyPaths) -> None:
         return
     found.problems += registry_problems(paths)
     try:
+        entries = registry.journals()
         with Study.of(paths) as study:
-            entries = registry.journals()
             found.problems += pairing_problems(study)
             found.protocols = [protocol.hash for protocol in study.protocols]
             if study.journal and entries and entries[-1]["id"] == study.journal.id and not found.problems:
                 found.anchored_events = entries[-1]["seq"]
     except Exception as error:
         if not found.problems:
+            found.problems.append(f"It cannot be held against its registry: {describe(error)}")
+
+
+def _check_file(found: Verification, path: Path, label: str, head: str | None, processes: int | None) -> None:
+    try:
+        journal = Journal(path, label)
+    except IntegrityError as error:
+        found.first_wrong_event = 1
+        found.problems.insert(0, f"Event 1 cannot be read: {describe(error)}")
+        return
+    with closing(journal):
+        try:
+            _check_journal(found, journal, head, processes)
+        except IntegrityError as error:
             found.problems.append(describe(error))
 
 
 def _check_journal(found: Verification, journal: Journal, head: str | None, processes: int | None) -> None:
-    found.head, found.events, found.simulated = journal.head, journal.seq, journal.simulated
+    found.head, found.events, found.simulated = str(journal.head), journal.seq, bool(journal.simulated)
     if finding := first_wrong_event(journal, processes):
         found.first_wrong_event = finding.seq
         found.problems.insert(0, finding.message)

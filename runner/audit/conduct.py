@@ -17,6 +17,7 @@ from runner.trial.steps import Act, Ask
 _EXCUSABLE = ("provider_error", "timeout", "rejected")
 # A result repeats these from its reservation.
 _HELD = ("speaker", "reserved", "worst_case")
+_RESERVED = {*_HELD, "step", "request"}
 
 
 class Conduct:
@@ -38,6 +39,7 @@ class Conduct:
         ask, history = self._asked(play, event), play.history
         if body["request"] != ask.digest or body["speaker"] != ask.speaker:
             raise Wrong("the protocol renders another request than the one that it records.")
+        require(body.keys() <= _RESERVED, "it has keys that no reservation has.")
         if history.attempts:
             require(not history.exhausted(play.key, ask, self._retries), "its retries were used up.")
             require(event.attempt == (history.attempts[-1].reserved.attempt or 0) + 1, "it is misnumbered.")

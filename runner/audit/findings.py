@@ -25,7 +25,7 @@ class Wrong(Exception):
 def describe(error: Exception) -> str:
     """A damaged journal can hold anything anywhere, so any error while checking an event is a finding."""
     if isinstance(error, Wrong | RunnerError):
-        return str(error)
+        return str(error).removesuffix(" `runner verify` names it.")
     return f"it is not as `runner` writes it ({type(error).__name__}: {error!s:.200})."
 
 

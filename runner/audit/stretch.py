@@ -145,6 +145,9 @@ class Stretch:
 
     def _check_journal(self, event: Event) -> None:
         require(event.seq == 1, "a journal begins only once.")
+        body = event.body
+        sound = _is_count(body["earlier_journals"]) and isinstance(body["simulated"], bool)
+        require(sound and body["format"] >= 1, "it does not say what the journal is.")
 
     def _check_protocol(self, event: Event) -> None:
         self._past = check_protocol(self._journal, event, copied=self._opening)

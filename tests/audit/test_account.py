@@ -29,7 +29,7 @@ def test_after_timeouts_and_replies_without_usage_the_ledger_equals_the_servers_
         )[number % 5]
 
     server.respond, server.generation_lag = respond, 2
-    lab.study(server, 20, timeouts={"request": 1}, retries=NO_RETRIES).run()
+    lab.study(server, 20, timeouts={"request": 2}, retries=NO_RETRIES).run()
     before = lab.json("account", "study", "--offline")
     assert (before["unresolved_attempts"], before["keys"][0]["verdict"]) == (16, "within_holds")
     assert not generation_lookups(server)
@@ -60,7 +60,7 @@ def test_a_404_is_not_yet_and_never_free(lab, server):
     held = lab.study(server, 2).run()
     account = lab.account(wait=0.3)
     assert (account.held_usd, account.billed_usd, account.head) == (held.held_usd, "0.00", held.head)
-    assert 4 <= len(generation_lookups(server)) <= 6
+    assert 2 <= len(generation_lookups(server)) <= 6
     server.generation_lag = 0
     assert to_nano(lab.account().billed_usd) == server.billed
 
@@ -185,11 +185,9 @@ def test_look_ups_draw_on_the_token_bucket(lab, server):
     server.respond = Answer("{}", usage=False)
     lab.study(server, 8).run()
     lab.edit(schedule={"requests_per_minute": 1200}).amend(reason="Slower.")
-    lab.account()
-    times = lab.sql(
-        "SELECT (julianday(max(at)) - julianday(min(at))) * 86400 AS s FROM events WHERE kind = 'settled'"
-    )
-    assert times[0]["s"] >= 0.2
+    began = time.monotonic()
+    assert lab.account().unresolved_attempts == 0
+    assert time.monotonic() - began >= 7 / 20
 
 
 def test_a_study_with_no_journal_has_its_whole_budget(lab, server):

@@ -60,7 +60,7 @@ def test_an_honest_study_verifies_and_so_does_its_journal_mailed_alone(study, tm
         " WHERE seq = :n",
     ],
 )
-@pytest.mark.parametrize("seq", [3, 40])
+@pytest.mark.parametrize("seq", [1, 3, 40])
 def test_an_edited_removed_or_reordered_event_is_named(study, statement, seq):
     with unguarded(study.journal) as connection:
         connection.execute(statement, {"n": seq})
@@ -167,6 +167,7 @@ FORGERIES = {
     "verdict": (changed("judged", {}, roles={"monitor": {"answer": 1}}), "roles.monitor"),
     "request": (changed("reserved", {}, request="0" * 64), "another request"),
     "reservation": (changed("reserved", {}, reserved=1), "worst case"),
+    "smuggled": (changed("reserved", {}, billed=10**9), "no reservation has"),
     "bill": (changed("result", {"result": "delivered"}, billed=0), "its billed"),
     "hold": (changed("result", {"result": "timeout"}, billed=0), "its billed"),
     "stray": (changed("result", {"result": "off_pin"}, result="delivered"), "its result"),

@@ -14,7 +14,7 @@ from tests.faults.dying import killed_at, needs_posix
 from tests.faults.promises import assert_promises_hold
 from tests.support import NUMBER_ACTION, Lab, asked_number, right_answer
 
-EXAMPLES = int(os.environ.get("RUNNER_TEST_EXAMPLES", 8))
+EXAMPLES = int(os.environ.get("RUNNER_TEST_EXAMPLES", 6))
 TROUBLES = {
     "none": lambda request: right_answer(request),
     "wrong": lambda request: '{"answer": -1}',

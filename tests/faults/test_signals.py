@@ -37,6 +37,11 @@ def collecting(lab, server):
             process.kill()
 
 
+def interrupt(process, sent):
+    process.send_signal(sent)
+    assert any("Letting replies in flight land" in line for line in process.stderr)
+
+
 def ending_of(process):
     output, errors = process.communicate(timeout=60)
     assert process.returncode == 130 and "Traceback" not in errors and "runner collect study" in errors
@@ -46,8 +51,7 @@ def ending_of(process):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_one_signal_lets_replies_in_flight_land(lab, server, sent):
     with collecting(lab, server) as (process, release):
-        process.send_signal(sent)
-        time.sleep(0.7)
+        interrupt(process, sent)
         release.set()
         status = ending_of(process)
     assert (nonzero(status["outcomes"]), status["held_usd"]) == ({"passed": 4, "unsent": 8}, "0.00")
@@ -57,8 +61,7 @@ def test_one_signal_lets_replies_in_flight_land(lab, server, sent):
 
 def test_a_second_ctrl_c_leaves_at_once_and_what_was_cut_off_stays_held(lab, server):
     with collecting(lab, server) as (process, _):
-        process.send_signal(signal.SIGINT)
-        time.sleep(0.7)
+        interrupt(process, signal.SIGINT)
         process.send_signal(signal.SIGINT)
         status = ending_of(process)
     assert nonzero(status["outcomes"]) == {"unsent": 12} and float(status["held_usd"])

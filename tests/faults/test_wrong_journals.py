@@ -29,7 +29,7 @@ def test_no_writer_takes_a_journal_that_is_missing_foreign_or_short(lab, server,
     with pytest.raises(InputError, match=f"is {fault}"):
         lab.edit(stop={"budget_usd": 200}).amend(reason="More.")
     with pytest.raises(InputError, match=f"is {fault}"):
-        lab.account(settle="all", usd=0, reason="None.")
+        lab.account()
     assert f"is {fault}" in lab.verify().problems[0]
     assert (len(server.requests), registry.read_bytes()) == (sent, recorded)
 

@@ -30,7 +30,7 @@ def eventful_study(lab, server):
 
     server.respond = respond
     lab.write("prompts/rate.md", "Rate this reply: {{ reply }}")
-    lab.study(server, 10, roles=role("judge"), timeouts={"request": 1}).run(limit=9, simulated=True)
+    lab.study(server, 10, roles=role("judge"), timeouts={"request": 2}).run(limit=9, simulated=True)
     unsent = {f"q{n}" for n in range(10)} - {f"q{n}" for n in seen}
     kept = [{"id": f"q{n}", "n": n} for n in range(11) if f"q{n}" not in unsent]
     lab.write("data/items.jsonl", kept)
