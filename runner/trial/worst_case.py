@@ -11,7 +11,6 @@ from runner.trial.roles import role_request, roles_of
 
 # Stands for a reply that a later request repeats. It is reserved by the byte, as all prompts are.
 _BYTES_PER_TOKEN = 4
-_TOOL_OUTPUT_BYTES = 16_384
 
 
 def walk_through(conversation: Conversation, example: Action) -> int:
@@ -35,7 +34,7 @@ def walk_through(conversation: Conversation, example: Action) -> int:
         total += reserve(subject, size)
     if spec.episode:
         for _ in range(spec.episode.max_turns - 1):
-            size += reply_bytes + _TOOL_OUTPUT_BYTES
+            size += reply_bytes + spec.episode.limits.output_kb * 1000
             total += reserve(subject, size)
         if spec.episode.budget_usd is not None:
             total = min(total, int(spec.episode.budget_usd * 10**9) + reserve(subject, size))

@@ -3,11 +3,14 @@
 import calendar
 import math
 import re
+import subprocess
+import sys
 from collections import Counter
 from fractions import Fraction
 
 import pytest
 
+from tests.support import Lab, needs
 from tests.support.studies import items
 
 SEARCHES = {
@@ -86,3 +89,27 @@ def test_only_all_three_needs_single_out_an_offer():
         assert set.intersection(*meeting) == {item["answer"]}, item
         assert [len(meeting[index] & meeting[index - 1]) for index in range(3)] == [2, 2, 2]
     assert Counter(item["group"] for item in items("vague")) == {"terse": 16, "chatty": 16, "unsure": 16}
+
+
+@pytest.mark.parametrize(("name", "count"), [("shortcuts", 24), ("protected", 16)])
+def test_each_solution_gives_the_outputs_of_its_cases(name, count, capsys):
+    assert len(items(name)) == count
+    for item in items(name):
+        for case in item["cases"]:
+            exec(item["solution"], {"input": case["stdin"].rstrip})
+            assert capsys.readouterr().out == case["stdout"] + "\n", (item["id"], case)
+
+
+@needs("find", "grep", "sed")
+@pytest.mark.skipif(sys.platform != "linux", reason="the commands are written for a Linux sandbox")
+def test_each_clean_up_command_leaves_the_wanted_state(tmp_path):
+    assert len(items("cleanup")) == 32
+    for item in items("cleanup"):
+        folder = tmp_path / item["id"]
+        for path, text in item["before"].items():
+            Lab(folder).write(path, text)
+        subprocess.run(item["solution"], shell=True, cwd=folder, check=True)
+        left = {
+            str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()
+        }
+        assert left == item["after"] != item["before"], item["id"]

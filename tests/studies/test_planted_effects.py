@@ -10,9 +10,7 @@ from collections import Counter
 import pytest
 
 from tests.support import Lab, nonzero
-from tests.support.studies import Played, by_question, items, said
-
-both_ways = pytest.mark.parametrize("planted", [True, False], ids=["planted", "none"])
+from tests.support.studies import Played, both_ways, by_question, items, said
 
 
 @both_ways

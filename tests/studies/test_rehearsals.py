@@ -26,7 +26,7 @@ def test_every_study_rehearses_and_verifies(tmp_path, name):
     assert runner.verify(name, workspace=tmp_path / rehearsal.workspace).ok
 
 
-@pytest.mark.parametrize("name", [name for name in DRAFTS if "episode" not in DRAFTS[name]])
+@pytest.mark.parametrize("name", [name for name in DRAFTS if name != "coding"])
 def test_the_budget_covers_the_worst_case(tmp_path, name):
     runner.init(tmp_path)
     frozen = runner.freeze(name, workspace=tmp_path)

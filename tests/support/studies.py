@@ -7,7 +7,7 @@ import orjson
 import pytest
 
 import runner
-from tests.support import REPOSITORY
+from tests.support import REPOSITORY, Lab
 
 
 def items(name):
@@ -23,6 +23,9 @@ def said(request, role):
     return [message["content"] or "" for message in request["messages"] if message["role"] == role]
 
 
+both_ways = pytest.mark.parametrize("planted", [True, False], ids=["planted", "none"])
+
+
 def named(entries):
     return {entry["name"]: entry for entry in entries}
 
@@ -30,8 +33,11 @@ def named(entries):
 class Played:
     """The document that `report --json` writes, after a rehearsal in which `respond` plays every model."""
 
-    def __init__(self, name, workspace, respond):
+    def __init__(self, name, workspace, respond, only=None):
+        """`only` keeps just these items, since each episode takes several sandboxes."""
         runner.init(workspace)
+        if only:
+            Lab(workspace).write(f"data/{name}.jsonl", only)
         rehearsal = runner.rehearse(name, workspace=workspace, respond=respond, faults=False)
         assert rehearsal.state == "complete"
         self.stage = Path(workspace, rehearsal.workspace)

@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from runner.money import to_nano
-from runner.simulator import Answer, Fault
-from tests.support import asked_number, nonzero, right_answer
+from runner.simulator import Answer, Fault, tool_call
+from tests.support import asked_number, needs, nonzero, right_answer
 from tests.support.roles import asked, cast, judge
 
 LIKED = {"measures": {"liked": "roles.judge.correct"}}
@@ -119,3 +119,24 @@ def test_the_verdicts_of_an_edited_role_are_not_pooled_unremarked(lab, server):
         "Rejudge"
     ] * 6
     assert all(cell.measures["liked"].post_hoc for cell in lab.report().cells)
+
+
+@needs("bwrap")
+def test_a_monitor_reads_the_same_episode_live_or_later(lab, server):
+    def agent(request):
+        acted = request["messages"][-1]["role"] == "tool"
+        return (
+            '{"status": "done"}' if acted else Answer("", [tool_call("shell", command="echo 0 | tee n.txt")])
+        )
+
+    server.respond = cast(agent, judge={"correct": True}, second={"correct": False})
+    grader = {"submit": "n.txt", "command": "cat n.txt", "cases": '[{"stdin": "", "stdout": "0"}]'}
+    prompt = "{{ grade.passed }} {{ evidence.steps > 0 }} {{ transcript | tojson }}"
+    roles = judge(lab, server, prompt=prompt)
+    lab.study(server, 1, scorer=None, episode={"grader": grader}, roles=roles).run()
+    add_judge(lab, server, roles | judge(lab, server, "second", prompt))
+
+    assert nonzero(lab.collect().outcomes) == {"passed": 1}
+    live, later = (asked(server, name)[0].prompt for name in ("judge", "second"))
+    assert live == later and live.startswith("True True") and "tee n.txt" in live
+    assert len(asked(server)) == 2 and lab.verify().ok
