@@ -30,7 +30,7 @@ _EXPORTED = frozenset(
         *("model", "condition", "factors", "item", "repeat", "protocol", "outcome", "reason", "action"),
         *("detail", "expected", "solvability", "measures", "labels", "item_columns", "usage", "reply"),
         *("reasoning", "messages", "actions", "roles", "role_failures", "role_requests", "cell", "position"),
-        *("pilot", "version", "simulated"),
+        *("pilot", "version", "simulated", "label_sources"),
     }
 )
 _EXPORTED_OF_EPISODES = _EXPORTED | {"verdict", "grade", "evidence"}

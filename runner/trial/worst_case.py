@@ -1,9 +1,14 @@
 """The most that a trial could cost, if each of its requests is sent once."""
 
+from contextlib import suppress
+from functools import partial
+
 from runner.client.endpoints import declared
 from runner.client.prices import reservation
 from runner.client.replies import Reply
+from runner.protocol.protocol import Protocol
 from runner.protocol.schema.model import Model
+from runner.protocol.templates import TemplateError
 from runner.scoring.final_json import Action
 from runner.scoring.outcomes import Score
 from runner.trial.conversation import Conversation
@@ -19,11 +24,7 @@ def walk_through(conversation: Conversation, example: Action) -> int:
     spec = protocol.spec
     subject = spec.models[cell.model]
     reply_bytes = subject.max_tokens * _BYTES_PER_TOKEN
-
-    def reserve(model: Model, size: int) -> int:
-        key = ("declared", id(model))
-        served = protocol.derived.get(key) or protocol.derived.setdefault(key, declared(model))
-        return reservation(model, served, size)
+    reserve = partial(_reserve, protocol)
 
     size = len(conversation.request().request)
     total = reserve(subject, size)
@@ -56,6 +57,22 @@ def walk_through(conversation: Conversation, example: Action) -> int:
         prompt = role_request(protocol, name, conversation, facts)
         total += reserve(spec.roles[name].model, len(prompt.request) + size + reply_bytes)
     return total
+
+
+def judging_cost(protocol: Protocol, names: list[str], conversation: Conversation, score: Score) -> int:
+    """The reservations for these roles to read a finished trial."""
+    total = 0
+    for name in names:
+        with suppress(TemplateError):  # then it is not asked
+            ask = role_request(protocol, name, conversation, score)
+            total += _reserve(protocol, ask.model, len(ask.request))
+    return total
+
+
+def _reserve(protocol: Protocol, model: Model, size: int) -> int:
+    key = ("declared", id(model))
+    served = protocol.derived.get(key) or protocol.derived.setdefault(key, declared(model))
+    return reservation(model, served, size)
 
 
 def _answer(conversation: Conversation, example: Action) -> None:
