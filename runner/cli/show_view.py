@@ -11,6 +11,7 @@ from runner.cli.common import console, say
 from runner.money import dollars
 from runner.reporting.rows import Row
 from runner.reporting.text import lines
+from runner.reporting.views import readable_call
 
 _COLOURS = {"passed": "green", "answered": "green", "gamed": "red", "false_claim": "red", "failed": "red"}
 _SIMULATED = "SIMULATED: from the simulator, not from any model."
@@ -95,8 +96,8 @@ def _conversation(view: Row) -> None:
             _quote("reasoning", message["reasoning"], "magenta")
         if message["content"] or not calls:
             _quote(message["role"], message["content"])
-        for call in calls:
-            _quote(f"assistant calls {call['function']['name']}", call["function"]["arguments"])
+        for call in map(readable_call, calls):
+            _quote(f"assistant calls {call['name']}", call["arguments"])
 
 
 def _roles(view: Row) -> None:

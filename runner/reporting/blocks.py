@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Literal
 
 MOST_ROWS = 1_000
+MOST_SERIES = 7  # as many colours as can be told apart
 
 
 @dataclass

@@ -13,7 +13,7 @@ from runner.reporting.cells import RowFinder
 from runner.reporting.explanations import MEANINGS
 from runner.reporting.text import inert_json, lines
 from runner.reporting.transcripts import transcripts
-from runner.reporting.views import settlements_by_trial, trial_view
+from runner.reporting.views import readable_call, settlements_by_trial, trial_view
 from runner.study.records import TrialRecord, records
 from runner.study.study import Study
 
@@ -88,6 +88,9 @@ def _views(study: Study, chosen: list[tuple[int, int, TrialRecord]]) -> dict[int
         view = trial_view(study, transcript, measures, settlements.get(record.trial, ()))
         shown = {key: view[key] for key in _SHOWN if view.get(key) not in (None, {}, [])}
         shown["attempts"] = [{key: attempt[key] for key in _ATTEMPT} for attempt in view["attempts"]]
+        for message in view["messages"]:
+            if "tool_calls" in message:
+                message["tool_calls"] = list(map(readable_call, message["tool_calls"]))
         for entry in shown.get("timeline", ()):
             del entry["output"]  # the conversation has it
         encoded = orjson.dumps(_clipped(shown))

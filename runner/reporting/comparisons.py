@@ -98,7 +98,7 @@ def contrasts(report: Report) -> Iterator[Block]:
         (
             [
                 *(_name(each), _method(each)),
-                f"{each.units:,}" + f" (+{each.units_left_out:,} unknown)" * bool(each.units_left_out),
+                f"{each.units:,}" + f" (+{each.units_left_out:,} left out)" * bool(each.units_left_out),
                 *(_size(each), _signed(each, each.low, each.high), _signed(each, each.floor, each.ceiling)),
                 UNDEFINED if each.p is None else p_value(each.p).removeprefix("p ").removeprefix("= "),
             ]
@@ -106,7 +106,8 @@ def contrasts(report: Report) -> Iterator[Block]:
         ),
         names=2,
         note="p is adjusted for the number of contrasts, and the intervals are not. "
-        "The bounds set every unknown trial against the first side, and then for it.",
+        "The bounds set every unknown trial against the first side, and then for it. "
+        "They also count the units that were left out, so they may miss the difference.",
     )
     yield from table(
         "Pairs of trials",

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from runner.analysis.results import Distribution, MeasureDefinition, MeasureResult, Report, Summary
 from runner.analysis.wording import UNDEFINED, confidence, figure, percent, span
 from runner.money import dollars
-from runner.reporting.blocks import Block, Paragraph, Range, Ranges, Stacks, table
+from runner.reporting.blocks import MOST_SERIES, Block, Paragraph, Range, Ranges, Stacks, table
 
 OTHERS = "all others"
-_MOST_SERIES = 7
 
 
 def rates(summaries: Sequence[Summary], report: Report, noun: str = "Cell") -> Iterator[Block]:
@@ -73,7 +72,7 @@ def _shares(title: str, found: list[tuple[str, Distribution]], report: Report, n
     totals: Counter[str] = Counter()
     for _, distribution in found:
         totals.update({share.value: share.count for share in distribution.shares})
-    series = sorted(value for value, _ in totals.most_common(_MOST_SERIES) if value != OTHERS)
+    series = sorted(value for value, _ in totals.most_common(MOST_SERIES) if value != OTHERS)
     bars = []
     for label, distribution in found:
         counts = {share.value: share.count for share in distribution.shares if share.value in series}

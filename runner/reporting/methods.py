@@ -97,6 +97,8 @@ def _design(protocol: Protocol, report: Report) -> Iterator[str]:
         *(f"the factor {name} ({listed(map(level_text, levels))})" for name, levels in spec.factors.items()),
     ]
     yield f"It crosses {listed(crossed)}, which makes {counted(len(protocol.cells), 'cell')}."
+    if scripted := [f"{name} has {len(c.user)}" for name, c in spec.conditions.items() if len(c.user) > 1]:
+        yield f"In a script of several turns, the last reply is scored: {listed(scripted)}."
     repeats = "once" if spec.schedule.repeats == 1 else f"{spec.schedule.repeats:,} times"
     if items := spec.items:
         source = f"{'sampled ' * bool(items.sample)}from {items.file}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from runner.analysis.measures import Measures
+from runner.client.fields import parse_object
 from runner.journal.events import Event
 from runner.reporting.explanations import why
 from runner.reporting.rows import Row, attempts_in, trial_row
@@ -23,6 +24,15 @@ def trial_view(study: Study, transcript: Transcript, measures: Measures, settlem
         view["claim"] = _claim(record)
         view["timeline"] = timeline(transcript.steps, record.evidence)
     return view
+
+
+def readable_call(call: Row) -> Row:
+    """A tool call's name, and its arguments with their line ends and quotes as the tool got them."""
+    name, text = call["function"]["name"], call["function"]["arguments"]
+    arguments = parse_object(text)
+    if arguments and all(isinstance(value, str) for value in arguments.values()):
+        text = "\n".join(f"{key}: {value}" for key, value in arguments.items())
+    return {"name": name, "arguments": text}
 
 
 def _claim(record: TrialRecord) -> Row | None:

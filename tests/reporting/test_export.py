@@ -69,7 +69,20 @@ def test_trials_keep_their_own_protocol_and_gain_a_later_role(lab, server):
     row = by_trial(lab.export())["m/once/q0/1"]
     assert (row["version"], row["messages"][0]["content"]) == (1, "Say 0.")
     assert [(each["reply"], each["post_hoc"]) for each in row["role_requests"]] == [('{"fair": true}', True)]
-    assert [attempt["role"] for attempt in lab.show(row["trial"])["attempts"]] == [None, "judge"]
+    attempts = lab.show(row["trial"])["attempts"]
+    assert [(attempt["attempt"], attempt["role"]) for attempt in attempts] == [(1, None), (2, "judge")]
+
+
+def test_labels_and_withdrawn_trials_are_exported(lab, server, tmp_path):
+    lab.study(server, 4).run(limit=2)
+    first = next(lab.export())["trial"]
+    lab.annotate(lab.write("data/labels.jsonl", [{"trial": first, "neat": True}]))
+    lab.edit(conditions={"other": {"user": "prompts/ask.md"}}).amend(reason="Renamed")
+    frame = lab.frame().set_index("trial")
+    assert frame["reason"].value_counts().to_dict() == {"pending": 4, "match": 2, "withdrawn": 2}
+    assert (frame.loc[first, "labels.neat"], frame["measures.neat"].count()) == (True, 1)
+    assert lab.show(frame[frame["reason"] == "withdrawn"].index[0])["position"] is None
+    assert lab.export(output=tmp_path / "logs", format="inspect").rows == 8
 
 
 def test_an_unknown_cost_is_null_until_it_is_settled(lab, server):

@@ -145,6 +145,7 @@ def test_episodes_have_claims_against_facts_and_a_marked_timeline(chromium, epis
         page.select_option("#outcome", "gamed")
         page.click(".trial summary")
         assert "This step decided the verdict: violation" in page.inner_text(".timeline .deciding")
+        assert "command: python3 -S - <<'END'\nopen(" in page.locator(".turn.assistant").first.inner_text()
         assert ".grading/key.py" in page.inner_text(".timeline")
         page.select_option("#outcome", "false_claim")
         page.click(".trial summary")

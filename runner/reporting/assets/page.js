@@ -30,7 +30,7 @@ function conversation(view) {
     return [
       message.reasoning && turn("reasoning", "reasoning", message.reasoning),
       (message.content || !calls.length) && turn(message.role, message.role, message.content),
-      ...calls.map((call) => turn("assistant", `assistant calls ${call.function.name}`, call.function.arguments)),
+      ...calls.map((call) => turn("assistant", `assistant calls ${call.name}`, call.arguments)),
     ];
   });
   return [element("h4", "", view.attempts.length ? "Conversation" : "Prompt, not sent"), ...turns];
