@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -94,6 +95,7 @@ def main() -> int:
             return 0
         restart_isolated([*sys.argv[1:], "--isolated"])
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are deleted then too
     print_setting(options)
     with open_bench(options) as bench:
         goals = [goal for name in parts for goal in PARTS[name](bench)]

@@ -55,7 +55,9 @@ def serving(model: str) -> Iterator[str]:
     command = [install() / "transformers", "serve", model, "--host", host, "--port", str(port)]
     command += ["--device", "cpu", "--default-seed", "1"]
     print(f"Starting {model}", file=sys.stderr)
-    environment = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
+    # PyTorch's threads spin while they wait for each other, which is many times slower on a busy machine.
+    environment = {"OMP_NUM_THREADS": "1", **os.environ}
+    environment |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server,
