@@ -36,6 +36,7 @@ class Amended(Frozen):
     reopened: int
     unjudged: int
     """Verdicts that added roles will give on stored replies."""
+    unjudged_worst_case_usd: str
     post_hoc_contrasts: list[str]
 
 
@@ -103,6 +104,7 @@ def _work_out(
         withdrawn=sum(move.kind == "withdrawn" for move in moves),
         reopened=sum(move.kind == "reopened" for move in moves),
         unjudged=effect.standing.unjudged,
+        unjudged_worst_case_usd=to_usd(effect.judging_cost),
         post_hoc_contrasts=post_hoc,
     )
     return amended, protocol, effect

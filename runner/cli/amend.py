@@ -26,11 +26,12 @@ def amend(
     say("\nEffect", bold=True)
     cost = dollars(amended.governed_worst_case_usd)
     say(f"  {amended.governs:,} trials have no reply yet and will run under it, for at most {cost}")
+    judging = dollars(amended.unjudged_worst_case_usd)
     for count, what in (
         (amended.reopened, "of those are reopened"),
         (amended.kept, "keep their protocol and score"),
         (amended.withdrawn, "are withdrawn, and stay in the totals as unsent"),
-        (amended.unjudged, "verdicts will be bought on stored replies, marked post hoc"),
+        (amended.unjudged, f"verdicts will be bought on stored replies, for at most {judging}, as post hoc"),
     ):
         if count:
             say(f"  {count:,} {what}")

@@ -81,7 +81,11 @@ class Collection:
                 from runner.collection.sandboxes import Sandboxes
 
                 sandboxes = Sandboxes(self._study, self._writer, self._commits, self._options)
-                self._sandboxes = await stack.enter_async_context(sandboxes)
+                self._chores.add(entering := asyncio.create_task(stack.enter_async_context(sandboxes)))
+                await asyncio.wait([entering])
+                if entering.cancelled():
+                    return _INTERRUPTED
+                self._sandboxes = entering.result()
             options = {name: getattr(self._options, name) for name in ("concurrency", "limit", "pilot")}
             self._writer.append(
                 "started", {**options, "software": software_versions()}, self._study.latest.hash

@@ -48,7 +48,8 @@ class Gate:
         self._earmarked = self._granted = 0
         self._applicant: tuple[Job, int, asyncio.Future[None]] | None = None
         self._idlers: set[asyncio.Task[Any]] = set()
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: asyncio.Handle | None = None
+        self._wake_at = 0.0
 
     @property
     def _left(self) -> int:
@@ -156,10 +157,10 @@ class Gate:
             else:
                 short_of_money = True
         if wake is not None:
-            if not self._timer or wake < self._timer.when():
+            if not self._timer or wake < self._wake_at:
                 if self._timer:
                     self._timer.cancel()
-                self._timer = self._loop.call_at(wake, self._wake)
+                self._timer, self._wake_at = self._loop.call_at(wake, self._wake), wake
         elif (
             not self._seated
             and not self._idlers

@@ -40,6 +40,7 @@ def trial_row(study: Study, transcript: Transcript, measures: Measures) -> Row:
         "solvability": record.solvability,
         "measures": dict.fromkeys(measures.names) | measures.of(record),
         "labels": record.labels,
+        "label_sources": record.label_sources,
         "item_columns": item.row if item else {},
         "usage": {
             "cost_usd": to_usd(usage["cost"]),

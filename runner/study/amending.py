@@ -9,10 +9,12 @@ from runner.protocol.differences import changed_item_ids
 from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import Trial
 from runner.study.records import TrialRecord, records
+from runner.study.replay import replay
 from runner.study.study import Study
 from runner.trial.conversation import Conversation
 from runner.trial.history import History
 from runner.trial.roles import owed_roles
+from runner.trial.worst_case import judging_cost
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Effect:
     ungoverned: bytearray
     """By position in the new schedule, 1 for a trial that keeps its earlier protocol."""
     kept: int = 0
+    judging_cost: int = 0
     beyond_pilot: bool = False
     """Whether any reply outside the pilot could have been seen."""
 
@@ -50,7 +53,11 @@ def effect_of(study: Study, new: Protocol) -> Effect:
         else:
             closed[trial.position], effect.ungoverned[trial.position] = not is_open, keeps_protocol
         owed = owed_roles(record.protocol, new, record.cell.condition, record.outcome, record.reason)
-        standing.unjudged += sum(name not in record.post_hoc_roles for name in owed)
+        if owed := [name for name in owed if name not in record.post_hoc_roles]:
+            standing.unjudged += len(owed)
+            played = replay(study, record)
+            assert played.score is not None
+            effect.judging_cost += judging_cost(new, owed, played.conversation, played.score)
     standing.closed = to_ranges(closed, 1)
     _refuse_edited_items(attempted_under, new)
     return effect

@@ -46,6 +46,7 @@ class TrialRecord:
     post_hoc_roles: list[str] = field(default_factory=list)
     post_hoc_events: list[int] = field(default_factory=list)
     labels: dict[str, Any] = field(default_factory=dict)
+    label_sources: dict[str, str] = field(default_factory=dict)
 
 
 def record_of(protocol: Protocol, trial: Trial, position: int | None, body: Body) -> TrialRecord:
@@ -157,6 +158,7 @@ def _unsent(
 def _add_later_event(record: TrialRecord, kind: str, body: Body) -> None:
     if kind == "annotated":
         record.labels.update(body["labels"])
+        record.label_sources.update(dict.fromkeys(body["labels"], body["source"]))
     elif kind == "settled":
         record.usage["held"] -= body["reserved"]
         add_cost(record.usage, body)

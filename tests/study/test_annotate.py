@@ -49,7 +49,8 @@ def test_labels_become_post_hoc_measures_with_an_agreement(lab):
     good, (agreement,) = report["cells"][0]["measures"]["good"], report["agreements"]
     assert (good["estimate"], good["post_hoc"], agreement["table"]) == (0.6, True, [[5, 1], [1, 3]])
     assert agreement["kappa"] == pytest.approx((0.8 - 0.52) / (1 - 0.52))
-    assert {event["body"]["source"] for event in lab.events("annotated")} == {"a probe"}
+    exported = lab.cli("export", "study", "trials").stdout.splitlines()
+    assert [json.loads(row)["label_sources"] for row in exported] == [{"good": "a probe"}] * 10
     assert lab.verify().ok
 
 

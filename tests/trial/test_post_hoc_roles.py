@@ -28,12 +28,15 @@ def add_judge(lab, server, roles=None, **sections):
 
 def test_an_added_role_reads_stored_replies_and_changes_no_score(collected, server):
     scores = collected.events("scored")
-    assert add_judge(collected, server).unjudged == 10
+    amended = add_judge(collected, server)
+    assert amended.unjudged == 10
     assert collected.status().state != "complete"
 
     assert collected.collect().state == "complete"
     assert (len(asked(server)), len(asked(server, "judge"))) == (10, 10)
     assert collected.events("scored") == scores
+    reserved = [event["body"]["reserved"] for event in collected.events("reserved")[10:]]
+    assert to_nano(amended.unjudged_worst_case_usd) == sum(reserved)
     report = collected.report()
     (cell,) = report.cells
     assert (cell.measures["liked"].estimate, cell.measures["liked"].post_hoc) == (0.3, True)
