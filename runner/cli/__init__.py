@@ -12,7 +12,7 @@ from runner.errors import RunnerError
 def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own CLI is slow to load
     # Start-up makes many objects and no garbage, and exit need not look through them again.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
