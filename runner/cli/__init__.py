@@ -11,6 +11,7 @@ from runner.errors import RunnerError
 
 def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # httpx's own CLI is slow to load
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # finding them reads every installed package
     # Start-up makes many objects and no garbage, and exit need not look through them again.
     gc.set_threshold(300_000)
     atexit.register(gc.freeze)
