@@ -37,7 +37,7 @@ def account(
         raise InputError("--attempt, --usd and --reason go with --settle TRIAL.")
     by_hand = None if settle is None else _checked(settle, attempt, usd, reason)
     with Study.open(name, workspace) as study:
-        if not offline:
+        if not offline or study.journal_missing:
             study.check_journal()
         if settle is None and (offline or not (study.paths and study.journal)):
             return statement(study)
@@ -52,7 +52,7 @@ def account(
     with open_for_writing(name, workspace) as (study, writer):
         holds = _holds(study, writer)
         if settle is not None and by_hand:
-            for hold in choose(holds, settle, attempt):
+            for hold in choose(holds, settle, attempt, by_hand[0]):
                 settle_by_hand(writer, hold, *by_hand)
         else:
             problems = _reconcile(study, writer, holds, wait)

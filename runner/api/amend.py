@@ -7,7 +7,7 @@ from runner.analysis.history import History
 from runner.api.freeze import Frozen, check_draft, frozen_fields
 from runner.errors import InputError
 from runner.journal.archive import archive
-from runner.money import to_usd
+from runner.money import to_nano, to_usd
 from runner.protocol.differences import differences
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
@@ -31,6 +31,8 @@ class Amended(Frozen):
     governs: int
     """Trials that have no reply yet, and will run under this version."""
     governed_worst_case_usd: str
+    left_usd: str
+    """The new budget, less what is billed and held."""
     kept: int
     withdrawn: int
     reopened: int
@@ -92,6 +94,7 @@ def _work_out(
     moves = effect.standing.moves
     moves[:] = [move._replace(protocol=protocol.hash) if move.kind == "reopened" else move for move in moves]
     fields = frozen_fields(compiled.paths, protocol, worst_case, findings)
+    ledger = study.state.ledger
     amended = Amended(
         **{**fields, "scheduled": len(protocol.schedule) + effect.standing.off_schedule},
         new=not dry_run,
@@ -100,6 +103,7 @@ def _work_out(
         changes=changes,
         governs=effect.ungoverned.count(0),
         governed_worst_case_usd=to_usd(_governed_cost(protocol, effect, worst_case)),
+        left_usd=to_usd(to_nano(protocol.spec.stop.budget_usd) - ledger.billed - ledger.held),
         kept=effect.kept,
         withdrawn=sum(move.kind == "withdrawn" for move in moves),
         reopened=sum(move.kind == "reopened" for move in moves),

@@ -1,13 +1,20 @@
 """`status`: where a study stands."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import overload
 
+from sqlalchemy import func, select
+
 from runner.errors import RunnerError
+from runner.journal.database import events
+from runner.journal.events import Event
 from runner.money import to_nano, to_usd
 from runner.protocol.registry import Registry
 from runner.study.study import Study
 from runner.workspace import PathLike, Workspace
+
+_CUT_OFF = "The last collection was cut off before it could record why."
 
 
 @dataclass(frozen=True)
@@ -15,6 +22,15 @@ class Version:
     version: int
     hash: str
     reason: str | None
+
+
+@dataclass(frozen=True)
+class Pause:
+    speaker: str
+    model: str
+    base_url: str
+    cause: str
+    """`key`, `credit`, `quota`, `endpoint`, `rejected`, `rate_limited`, `unreachable` or `outage`."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,9 @@ class Status:
     ended: str | None
     """The last collection: `complete`, `limit`, `pilot`, `stopped`, `paused`, `interrupted` or `fault`."""
     message: str | None
+    pauses: list[Pause]
+    settled_since: bool
+    """Holds have been settled since the last collection, so the budget may go further than it did."""
     impossible_claims: int
     """Claims of success, and passes, on impossible items."""
     broken_tasks: dict[str, str]
@@ -44,6 +63,8 @@ class Status:
     held_usd: str
     versions: list[Version]
     earlier_journals: int
+    journal_missing: bool
+    """If so, the counts and the spend are not known, and read as zero."""
     simulated: bool
     problems: list[str]
 
@@ -68,7 +89,7 @@ def status(name: PathLike | None = None, *, workspace: PathLike = ".") -> Status
     space, overview = Workspace(workspace), Overview([], [], [])
     for each in space.names():
         try:
-            if Registry(space.study(each)).manifest_path(1).exists():
+            if Registry(paths := space.study(each)).manifest_path(1).exists() or paths.journal.exists():
                 overview.studies.append(status(each, workspace=workspace))
             else:
                 overview.drafts.append(each)
@@ -78,21 +99,23 @@ def status(name: PathLike | None = None, *, workspace: PathLike = ".") -> Status
 
 
 def status_of(study: Study) -> Status:
-    state, latest = study.state, study.latest
+    state, latest, phase = study.state, study.latest, study.phase
     ending = state.ending or {}
     return Status(
         name=study.name,
         version=latest.version,
         hash=latest.hash,
         head=study.journal.head if study.journal else None,
-        state=study.phase,
+        state=phase,
         stopped_by=state.stopped_by,
         scheduled=state.scheduled,
         outcomes=state.outcomes(),
         left=state.pending,
         unjudged=state.unjudged,
         ended=ending.get("why"),
-        message=ending.get("message"),
+        message=ending.get("message") or (_CUT_OFF if state.collecting and phase == "paused" else None),
+        pauses=_pauses(study) if ending.get("why") == "paused" else [],
+        settled_since=any(_since_last_start(study, "settled")),
         impossible_claims=state.success_claims,
         broken_tasks=_broken_tasks(study),
         budget_usd=to_usd(to_nano(latest.spec.stop.budget_usd)),
@@ -103,12 +126,27 @@ def status_of(study: Study) -> Status:
             for each in study.protocols
         ],
         earlier_journals=study.earlier_journals,
+        journal_missing=study.journal_missing,
         simulated=study.simulated,
         problems=study.problems(),
     )
 
 
+def _since_last_start(study: Study, kind: str) -> Iterator[Event]:
+    if journal := study.journal:
+        starts = select(func.max(events.c.seq)).where(events.c.kind == "started", events.c.seq <= journal.seq)
+        yield from journal.where(events.c.kind == kind, events.c.seq > starts.scalar_subquery())
+
+
+def _pauses(study: Study) -> list[Pause]:
+    pauses = []
+    for event in _since_last_start(study, "paused"):
+        model = study.protocol(event.protocol).speakers[event.body["speaker"]]
+        pauses.append(Pause(event.body["speaker"], model.model, model.base_url, event.body["cause"]))
+    return pauses
+
+
 def _broken_tasks(study: Study) -> dict[str, str]:
-    events = study.journal.of_kind("solvability") if study.journal and study.latest.spec.episode else ()
-    latest = {event.body["task"]: event.body for event in events}
+    checks = study.journal.of_kind("solvability") if study.journal and study.latest.spec.episode else ()
+    latest = {event.body["task"]: event.body for event in checks}
     return {str(body["item"]): body["detail"] for body in latest.values() if body["solvability"] == "broken"}

@@ -96,7 +96,8 @@ def _check_file(found: Verification, path: Path, label: str, head: str | None, p
         journal = Journal(path, label)
     except IntegrityError as error:
         found.first_wrong_event = 1
-        found.problems.insert(0, f"Event 1 cannot be read: {describe(error)}")
+        others = (problem for problem in found.problems if str(error) not in problem)
+        found.problems = [f"Event 1 cannot be read: {describe(error)}", *others]
         return
     with closing(journal):
         try:

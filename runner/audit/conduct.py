@@ -129,7 +129,11 @@ class Conduct:
         ask = self._asked(play, event)
         if "stranded" in event.body:
             kept = {model.pin for model in self._study.latest.speakers.values()}
-            require(ask.model.pin not in kept, "no amendment has dropped its pin.")
+            # A pin that is kept may no longer be served on the terms of an earlier version.
+            outdated = (
+                play.protocol is not self._study.latest and (event.protocol, ask.speaker) in self._troubled
+            )
+            require(ask.model.pin not in kept or outdated, "no amendment has dropped its pin.")
         else:
             require(play.history.exhausted(play.key, ask, self._retries), "its trial had retries left.")
         play.history.add(event)

@@ -9,6 +9,7 @@ from runner.errors import InputError
 from runner.journal.database import events
 from runner.journal.events import Body
 from runner.journal.writer import Writer
+from runner.money import to_usd
 from runner.protocol.schema.model import Model
 from runner.study.study import Study
 from runner.trial.results import record_overrun
@@ -73,12 +74,18 @@ def _settle(writer: Writer, hold: Hold, found: Body) -> None:
     record_overrun(writer, writer.append("settled", body, hold.protocol, hold.trial, hold.attempt))
 
 
-def choose(holds: list[Hold], trial: str, attempt: int | None) -> list[Hold]:
+def choose(holds: list[Hold], trial: str, attempt: int | None, billed: int) -> list[Hold]:
     """The one hold that is named, or with `all` each that has nothing to be looked up by."""
     if trial == ALL:
-        if chosen := [hold for hold in holds if not hold.generation_id]:
-            return chosen
-        raise InputError("--settle all is for holds that cannot be looked up, and there is none.")
+        if not (chosen := [hold for hold in holds if not hold.generation_id]):
+            raise InputError("--settle all is for holds that cannot be looked up, and there is none.")
+        # A total that is taken for each attempt's cost could never be undone.
+        if billed > (most := max(hold.body["reserved"] for hold in chosen)):
+            raise InputError(
+                f"--usd is what each attempt cost, and none holds more than ${to_usd(most)}."
+                " To settle one for more, name its trial."
+            )
+        return chosen
     chosen = [hold for hold in holds if hold.trial == trial and attempt in (None, hold.attempt)]
     if not chosen:
         which = "" if attempt is None else f"attempt {attempt} of "

@@ -35,6 +35,13 @@ def amend(
     ):
         if count:
             say(f"  {count:,} {what}")
+    if float(amended.left_usd) >= 0:
+        say(f"  {dollars(amended.left_usd)} of the budget is left")
+    else:
+        say(
+            f"  What is billed and held passes this budget by {dollars(amended.left_usd[1:])}",
+            colour="yellow",
+        )
     if amended.post_hoc_contrasts:
         say(f"  These contrasts are post hoc: {', '.join(amended.post_hoc_contrasts)}", colour="yellow")
     if dry_run:

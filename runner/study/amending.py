@@ -33,13 +33,16 @@ def effect_of(study: Study, new: Protocol) -> Effect:
     closed = bytearray(len(new.schedule))
     effect = Effect(standing := Standing(), bytearray(len(closed)))
     attempted_under: dict[Protocol, set[str]] = {}
+    edited_folders = {old: _edited_folders(old, new) for old in study.protocols}
     for record in records(study):
         trial = new.schedule.find(record.trial)
         history = _history(study, record)
         replied = record.outcome not in ("unsent", "undelivered") or history.first_reply is not None
         effect.beyond_pilot |= replied and not record.pilot
-        if record.item and (replied or history.attempts):
-            attempted_under.setdefault(record.protocol, set()).add(record.item.id)
+        if replied or history.attempts:
+            if record.item:
+                attempted_under.setdefault(record.protocol, set()).add(record.item.id)
+            _refuse_edited_folders(record, edited_folders[record.protocol])
 
         if move := _move(study, record, history, new, trial):
             standing.moves.append(move)
@@ -109,6 +112,25 @@ def _first_request(protocol: Protocol, trial: Trial) -> str:
 
         tools = tool_definitions(offered_tools(protocol, protocol.context(trial))) or None
     return Conversation(protocol, trial).request(tools).digest
+
+
+def _edited_folders(old: Protocol, new: Protocol) -> set[str]:
+    folders = new.manifest["folders"]
+    return {path for path, files in old.manifest["folders"].items() if folders.get(path, files) != files}
+
+
+def _refuse_edited_folders(record: TrialRecord, edited: set[str]) -> None:
+    """A folder that a template picks is a part of its item. One that all share is a part of the episode."""
+    protocol = record.protocol
+    if not (edited and (episode := protocol.spec.episode)):
+        return
+    for source in filter(None, (episode.folder, episode.grader.folder)):
+        path = protocol.render(source, "episode", protocol.context(record.scheduled))
+        if path != source and path in edited:
+            raise InputError(
+                f"{path} has been attempted, in {record.trial}, and then changed. An attempted task cannot"
+                " change under its name: undo the edit, or put the new files under a new id or path."
+            )
 
 
 def _refuse_edited_items(attempted_under: dict[Protocol, set[str]], new: Protocol) -> None:

@@ -25,8 +25,11 @@ class Study:
         self._registered = self.registry.protocols() if self.registry else []
         self._entries = self.registry.journals() if self.registry else []
         if paths and not self._registered:
-            raise InputError(f"'{paths.name}' is not frozen yet. Run: runner freeze {paths.name}")
-        self.journal = Journal(journal_path, label) if journal_path and journal_path.exists() else None
+            raise _not_frozen(paths)
+        try:
+            self.journal = Journal(journal_path, label) if journal_path and journal_path.exists() else None
+        except IntegrityError as error:
+            raise IntegrityError(f"{error} {_way_out(paths.name)}" if paths else str(error)) from None
         self.places: Places = {}
         self.protocols = self._registered
         if self.journal:
@@ -72,7 +75,12 @@ class Study:
     @property
     def earlier_journals(self) -> int:
         """How many journals were begun for this study before this one."""
-        return self.journal.earlier_journals if self.journal else len(self._entries)
+        return self.journal.earlier_journals if self.journal else max(len(self._entries) - 1, 0)
+
+    @property
+    def journal_missing(self) -> bool:
+        """One was begun and is not here, as in a fresh clone. So the counts and the spend are unknown."""
+        return self.journal is None and bool(self._entries)
 
     @property
     def phase(self) -> str:
@@ -93,7 +101,7 @@ class Study:
             return
         journal, entries = self.journal, self._entries
         label = self.paths.workspace.label(self.paths.journal)
-        way_out = f"Restore it, or begin a new one openly: runner collect {self.name} --replicate"
+        way_out = _way_out(self.name)
         if journal is None:
             if entries:
                 raise InputError(f"{label} is missing, and the registry says that it was begun. {way_out}")
@@ -139,6 +147,19 @@ class Study:
         if protocol_hash not in self.by_hash:
             raise IntegrityError(f"The journal names a protocol that it does not hold: {protocol_hash}.")
         return self.by_hash[protocol_hash]
+
+
+def _not_frozen(paths: StudyPaths) -> InputError:
+    if paths.journal.exists():
+        first = paths.workspace.label(Registry(paths).manifest_path(1))
+        return InputError(
+            f"'{paths.name}' has a journal, but {first} is gone. Restore it from version control."
+        )
+    return InputError(f"'{paths.name}' is not frozen yet. Run: runner freeze {paths.name}")
+
+
+def _way_out(name: str) -> str:
+    return f"Restore it, or begin a new one openly: runner collect {name} --replicate"
 
 
 def task_of(protocol: Protocol, trial: Trial) -> str:

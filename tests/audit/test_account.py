@@ -92,6 +92,7 @@ def test_a_hold_with_nothing_to_look_up_is_settled_by_hand(lab, server):
         ({"settle": "m/plain/q9/1", "usd": 0, "reason": "x"}, "Nothing is held"),
         ({"settle": trial, "attempt": 1, "usd": 0, "reason": " "}, "needs a reason"),
         *(({"settle": "all", "usd": usd, "reason": "x"}, "in dollars") for usd in (None, -1, "nan", "1e99")),
+        ({"settle": "all", "usd": 1, "reason": "The total."}, "what each attempt cost"),
         ({"usd": 1}, "go with --settle"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -6,7 +6,8 @@ from runner import InputError
 from runner.simulator import Answer, Fault, in_turn
 from runner.study.lock import locked
 from runner.workspace import Workspace
-from tests.support import asked_number, nonzero, right_answer
+from tests.episode import agents
+from tests.support import asked_number, needs, nonzero, right_answer
 
 TWO_ARMS = {"plain": {"user": "prompts/ask.md"}, "other": {"user": "prompts/ask.md", "vars": {"x": 1}}}
 CONTRAST = {"contrasts": {"gap": {"a": {"condition": "other"}, "b": {"condition": "plain"}}}}
@@ -82,6 +83,29 @@ def test_an_attempted_item_cannot_change_but_another_can(lab, server):
         lab.amend(reason="Fix the key.")
     lab.write("data/items.jsonl", [{"id": f"q{n}", "n": n if n == attempted else 9} for n in range(2)])
     assert lab.amend(reason="Fix the other.").changes == [f"items: 1 edited (q{1 - attempted})"]
+
+
+@needs("bwrap")
+def test_an_attempted_task_folder_cannot_change_but_another_can(lab, server):
+    cast = dict.fromkeys(("one", "two"), agents.AGENTS["honest"])
+    for name in cast:
+        lab.write(f"data/tasks/{name}/notes.txt", "As frozen.")
+    agents.draft(lab, server, cast, agents.EPISODE | {"folder": "data/tasks/{{ item.id }}"}).run(limit=1)
+    (attempted,) = agents.scores(lab)
+    (other,) = cast.keys() - {attempted}
+    lab.write(f"data/tasks/{other}/notes.txt", "Easier.")
+    assert lab.amend(reason="A hint.").governs == 1
+    lab.write(f"data/tasks/{attempted}/notes.txt", "Easier.")
+    with pytest.raises(InputError, match=f"data/tasks/{attempted} has been attempted"):
+        lab.amend(reason="A hint.")
+
+
+def test_an_amendment_says_what_is_left_of_its_budget(lab, server):
+    server.respond = Answer("{}", cost="0.25")
+    lab.study(server, 4).run(limit=2)
+    assert lab.edit(stop={"budget_usd": 2}).amend(reason="Less.", dry_run=True).left_usd == "1.50"
+    lab.edit(stop={"budget_usd": 0.1})
+    assert "passes this budget by $0.40" in lab.cli("amend", "study", "--reason", "Less.").stdout
 
 
 def test_an_undelivered_trial_reopens_only_when_its_own_retry_limit_rises(lab, server):
