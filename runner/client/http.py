@@ -59,7 +59,7 @@ class Http:
     async def get(self, base_url: str, path: str, deadline_seconds: float = 30) -> Exchange:
         if self.before_lookup:
             await self.before_lookup(base_url)
-        return await self._exchange(base_url, path, None, deadline_seconds, None)
+        return await self._exchange(base_url, path, b"", deadline_seconds, None)
 
     def _server(self, base_url: str, deadline_seconds: float) -> _Server:
         # Short of the deadline, so that a request that never left is not taken for a timeout.
@@ -77,14 +77,16 @@ class Http:
         self,
         base_url: str,
         path: str | None,
-        content: bytes | None,
+        content: bytes,
         deadline_seconds: float,
         on_generation: Callable[[str], None] | None,
     ) -> Exchange:
         try:
             server = self._server(base_url, deadline_seconds)
             method, url = ("GET", httpx.URL(base_url + path)) if path else ("POST", server.chat_url)
-            request = httpx.Request(method, url, headers=server.headers, content=content)
+            # As a stream, so that httpx leaves Host and Content-Length to the transport, which is quicker.
+            request = httpx.Request(method, url, stream=httpx.ByteStream(content))
+            request.headers = server.headers
         except (InputError, httpx.InvalidURL, OSError, ValueError, RuntimeError) as error:
             return Exchange(None, {}, self.keys.scrub(str(error)), "connect")
 

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 # A trial is admitted with budget for at most this many requests, so that what is begun can be finished.
 _EARMARKED_REQUESTS = 5
+# Requests that leave together come back together, and queue behind each other in every later round.
+_RAMP_TRIALS, _RAMP_SECONDS = 8, 0.001
 _INTERRUPTED = Ending("interrupted", "Interrupted.")
 
 
@@ -153,7 +155,9 @@ class Collection:
         gate = self._gate
         gate.more_to_admit = True
         try:
-            for job in jobs:
+            for number, job in enumerate(jobs, 1):
+                if number < self._options.concurrency and not number % _RAMP_TRIALS:
+                    await asyncio.sleep(_RAMP_SECONDS)
                 await gate.admit(job, self._earmark(job))
                 task = self._loop.create_task(self._play(job))
                 self._tasks.add(task)

@@ -78,7 +78,10 @@ def connect(path: Path, *, writing: bool) -> Connection:
     uri = f"{path.absolute().as_uri()}?{options}"
     engine = create_engine(
         "sqlite://",
-        creator=lambda: sqlite3.connect(uri, uri=True, timeout=30, check_same_thread=False),
+        # Each size of group is a statement of its own, and a large one takes a megabyte to keep.
+        creator=lambda: sqlite3.connect(
+            uri, uri=True, timeout=30, check_same_thread=False, cached_statements=16
+        ),
         poolclass=NullPool,
         isolation_level="AUTOCOMMIT",
     )

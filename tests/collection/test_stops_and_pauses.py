@@ -115,12 +115,13 @@ def test_a_server_that_is_not_there_costs_no_trial(lab):
     ("concurrency", "fault"), [(1, Fault(503)), (8, Fault(503)), (20, Fault.hang(after_headers=False))]
 )
 def test_a_long_outage_pauses_and_costs_no_trial(lab, server, concurrency, fault):
-    lab.study(server, 100, timeouts={"outage": 0.5, "request": 0.7}, retries={"provider_error": 0})
-    lab.run(limit=10)
+    lab.study(server, 100, retries={"provider_error": 0}).run(limit=10)
+    lab.edit(timeouts={"outage": 0.5, "request": 0.7}).amend(reason="Wait less.")
     server.respond = fault
     status = lab.collect(concurrency=concurrency)
     assert (status.state, nonzero(status.outcomes)) == ("paused", {"passed": 10, "unsent": 90})
     assert len(lab.events("outage")[0]["body"]["attempts"]) >= 20
+    lab.edit(timeouts=None).amend(reason="A busy machine must not time out.")
     assert_resumes_whole(lab, server, 100)
 
 
