@@ -10,11 +10,12 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML
 
 from runner.api.background import run_in_background
-from runner.client.endpoints import Endpoint, list_endpoints, listed_price, plain, tag_matches
+from runner.client.endpoints import Endpoint, list_endpoints, listed_price, tag_matches
 from runner.client.fields import count, text
 from runner.client.http import Http
 from runner.client.keys import Keys
 from runner.errors import InputError, RunnerError, suggestion
+from runner.money import decimal_text
 from runner.protocol.schema.model import OPENROUTER_URL, Model
 from runner.workspace import PathLike, Workspace
 
@@ -93,8 +94,8 @@ def _offer(endpoint: Endpoint, tags: list[str]) -> Offer:
         tag=tag,
         provider=text(endpoint.get("provider_name")),
         quantization=text(endpoint.get("quantization")) or None,
-        input_usd=None if prompt is None else plain(prompt),
-        output_usd=None if completion is None else plain(completion),
+        input_usd=None if prompt is None else decimal_text(prompt),
+        output_usd=None if completion is None else decimal_text(completion),
         context_length=count(endpoint.get("context_length")),
         max_completion_tokens=count(endpoint.get("max_completion_tokens")),
         parameters=sorted(map(text, parameters)) if isinstance(parameters, list) else [],

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from runner.client.failures import diagnose
 from runner.client.fields import count, mapping, mappings, number, parse_object, text
 from runner.errors import RunnerError, suggestion
+from runner.money import decimal_text
 from runner.protocol.schema.model import Model
 
 if TYPE_CHECKING:
@@ -128,7 +129,8 @@ def _obstacle(model: Model, endpoint: Endpoint, tools: bool) -> str | None:
         if price is None:
             return f"lists no {side} price, so no budget could be kept"
         if price > ceiling:
-            return f"costs ${plain(price)} per million {side} tokens, above the ceiling of ${plain(ceiling)}"
+            listed, allowed = decimal_text(price), decimal_text(ceiling)
+            return f"costs ${listed} per million {side} tokens, above the ceiling of ${allowed}"
 
     most = count(endpoint.get("max_completion_tokens")) or count(endpoint.get("context_length"))
     if most and model.max_tokens > most:
@@ -150,7 +152,7 @@ def served_by(model: Model, endpoints: list[Endpoint], model_names: list[str]) -
 
     def dearest(floor: Decimal, keys: tuple[str, ...], per: int = 10**6) -> str:
         prices = (listed_price(pricing, key, per=per) for pricing in pricings for key in keys)
-        return plain(max([floor, *filter(None, prices)]))
+        return decimal_text(max([floor, *filter(None, prices)]))
 
     return Served(
         provider_names=_distinct([text(endpoint.get("provider_name")) for endpoint in endpoints]),
@@ -164,7 +166,3 @@ def served_by(model: Model, endpoints: list[Endpoint], model_names: list[str]) -
 
 def _distinct(names: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
-
-
-def plain(amount: Decimal) -> str:
-    return f"{amount.normalize():f}"

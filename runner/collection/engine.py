@@ -16,7 +16,7 @@ from runner.collection.gate import Gate, Halted
 from runner.collection.health import Health
 from runner.collection.job import Job
 from runner.collection.jobs import Options, judging_jobs, trial_jobs
-from runner.collection.lanes import check_pins, make_lanes, record_key_usage, speakers_in_play
+from runner.collection.lanes import check_pins, drop_outdated, make_lanes, record_key_usage, speakers_in_play
 from runner.collection.software import software_versions
 from runner.collection.stop_rules import Ending, broken_rule, deadline_passed, share_passed, stopped
 from runner.journal.state import to_ranges
@@ -141,6 +141,8 @@ class Collection:
             check_pins(self._lanes, self._http, self._writer, self._health),
             record_key_usage(self._lanes, self._http, self._writer),
         )
+        drop_outdated(self._lanes, self._study.latest)
+        self._gate.lanes = list(self._lanes.values())
         if self._sandboxes:
             await self._sandboxes.preflight()
 
@@ -206,7 +208,9 @@ class Collection:
                 elif lane := self._lanes.get((play.protocol.hash, step.speaker)):
                     await self._buyer.buy(job, lane, step)
                 else:
-                    cause = f"An amendment dropped its pin, {step.model.pin}."
+                    cause = (
+                        f"An amendment dropped its pin, {step.model.pin}, or its terms no longer hold."
+                    )
                     job.record(self._writer, "abandoned", {"step": play.key, "stranded": cause})
                 play.advance()
             self._close(job)

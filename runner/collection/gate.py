@@ -57,7 +57,9 @@ class Gate:
         left = self._budget - ledger.billed - ledger.held - self._granted
         # Requests that left before an overrun was seen are likely to overrun too.
         for lane in self.lanes if ledger.enlargement else ():
-            left -= max(ledger.enlarged(lane.speaker, lane.flying_worst_case) - lane.flying_nano, 0)
+            if lane.flying:
+                likely = ledger.enlarged(lane.speaker, max(lane.flying_worst_case, lane.flying))
+                left -= max(likely - lane.flying_nano, 0)
         return left
 
     async def admit(self, job: Job, first_request: int) -> None:

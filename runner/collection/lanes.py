@@ -65,6 +65,15 @@ async def check_pins(lanes: Lanes, http: Http, writer: Writer, health: Health) -
     await asyncio.gather(*map(check, lanes.values()))
 
 
+def drop_outdated(lanes: Lanes, latest: Protocol) -> None:
+    """Where an endpoint is there, but no longer on the terms that an earlier version froze."""
+    usable = {lane.model.pin for lane in lanes.values() if lane.protocol is latest and not lane.paused}
+    for key, lane in list(lanes.items()):
+        refused = lane.paused and lane.paused.cause == "endpoint"
+        if refused and lane.protocol is not latest and lane.model.pin in usable:
+            del lanes[key]
+
+
 async def record_key_usage(lanes: Lanes, http: Http, writer: Writer) -> None:
     """The key's own total before and after a collection, which `account` compares with the ledger."""
     for base_url in sorted(

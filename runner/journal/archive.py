@@ -32,6 +32,8 @@ class Standing:
     closed: list[list[int]] = field(default_factory=list)
     off_schedule: int = 0
     unjudged: int = 0
+    remodelled: list[str] = field(default_factory=list)
+    """Speakers whose entry changes, and whose overruns are forgotten."""
 
 
 def archive(writer: Writer, protocol: Protocol, places: Places, standing: Standing) -> None:
@@ -55,6 +57,7 @@ def archive(writer: Writer, protocol: Protocol, places: Places, standing: Standi
         "closed": standing.closed,
         "off_schedule": standing.off_schedule,
         "unjudged": standing.unjudged,
+        "remodelled": standing.remodelled,
     }
     writer.append("protocol", body, protocol.hash)
 

@@ -45,7 +45,9 @@ class Ledger:
         return sum(rows[result].attempts for rows in self.rows.values() if result in rows)
 
     def enlarged(self, speaker: str, worst_case: int) -> int:
-        return -(-worst_case * self.enlargement.get(speaker, 1000) // 1000)
+        ratio = self.enlargement.get(speaker)
+        # A request that should be free counts as one nano-dollar, or no ratio could enlarge it.
+        return -(-max(worst_case, 1) * ratio // 1000) if ratio else worst_case
 
     def reserve(self, event: Event) -> None:
         self.held += event.body["reserved"]

@@ -83,6 +83,8 @@ class State:
         self.unjudged = event.body["unjudged"]
         self.ending = None
         self.ledger.priced_replies.clear()
+        for speaker in event.body["remodelled"]:
+            self.ledger.enlargement.pop(speaker, None)
 
     def _on_scored(self, event: Event) -> None:
         body = event.body

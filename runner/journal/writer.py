@@ -69,6 +69,11 @@ class Writer:
             self.append("checkpoint", self.state.dump())
             self._checkpoint_seq, self._bytes_since_checkpoint = self.seq, 0
 
+    def checkpoint_if_due(self) -> None:
+        events = self.seq - self._checkpoint_seq
+        if events > _CHECKPOINT_EVENTS or self._bytes_since_checkpoint > _CHECKPOINT_BYTES:
+            self.checkpoint()
+
     def commit(self) -> None:
         self.store(self.take())
 
@@ -77,11 +82,6 @@ class Writer:
         return bool(self._values)
 
     def take(self) -> list[Any]:
-        if (
-            self.seq - self._checkpoint_seq > _CHECKPOINT_EVENTS
-            or self._bytes_since_checkpoint > _CHECKPOINT_BYTES
-        ):
-            self.checkpoint()
         values, self._values = self._values, []
         return values
 
@@ -160,6 +160,7 @@ class GroupCommit:
 
     def _begin(self) -> None:
         self._storing, self._waiting = self._waiting, []
+        self._writer.checkpoint_if_due()
         self._thread.submit(self._store, self._writer.take())
 
     def _store(self, values: list[Any]) -> None:
