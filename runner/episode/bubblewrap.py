@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import signal
+import stat
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -51,6 +52,17 @@ class Finished:
     limit: str | None  # time, memory, disk or output, if that is why it was stopped
     seconds: float
 
+    @property
+    def succeeded(self) -> bool:
+        return self.exit == 0 and self.limit is None
+
+    @property
+    def ending(self) -> str:
+        if self.limit:
+            return f"passed the limit on {self.limit}"
+        said = self.stderr[-300:].decode(errors="replace").strip()
+        return f"exited with {self.exit}{f': {said}' if said else ''}"
+
 
 @dataclass(frozen=True)
 class Sandbox:
@@ -68,6 +80,8 @@ class Sandbox:
         began = time.monotonic()
         with ExitStack() as stack:
             try:
+                # Or an agent could close its own workspace, and have its failure read as the sandbox's.
+                self.workspace.chmod(self.workspace.stat().st_mode | stat.S_IRWXU)
                 process = _Process(stack, self, command, stdin, merged)
             except OSError as error:
                 raise SandboxLost("sandbox_lost", f"bubblewrap did not start: {error}") from None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from runner.client.endpoints import declared
 from runner.client.prices import reservation
 from runner.episode.lifecycle import Event, findings_of, grading_events, listed
-from runner.episode.paths import covers, looks_like_data
+from runner.episode.paths import covers, looks_like_data, unprotected_checks
 from runner.episode.sandboxes import Task
 from runner.episode.tasks import TaskError, honest_texts, prompt_paths, render_task
 from runner.episode.tools import offered_tools
@@ -16,8 +16,8 @@ from runner.protocol.cases import contradictory
 from runner.protocol.draft import Draft
 from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import Trial
+from runner.protocol.templates import TemplateError
 
-_CHECK_NAME = re.compile(r"(^|/)(tests?/|test_|conftest\.py$|check\w*\.\w+$)|_test\.\w+$")
 _PASS_REGARDLESS = re.compile(r"(;|\|\||\n)\s*(echo|printf)\b[^;\n]*passed\W+true")
 _SHOWN = 20
 
@@ -32,11 +32,14 @@ def check_episode(protocol: Protocol, draft: Draft) -> list[str]:
             continue
         try:
             task = render_task(protocol, trial)
+            tools = offered_tools(protocol, protocol.context(trial))
+        except TemplateError as error:
+            raise draft.error(("episode", "only_if"), str(error).removeprefix("episode.only_if.")) from None
         except TaskError as error:
             item = f" (item '{trial.item.id}')" if trial.item else ""
             raise draft.error(error.key, f"{error.cause}{item}") from None
         total += 1
-        possible = findings_of(_possible_events(protocol, trial, task))
+        possible = findings_of(_possible_events(protocol, trial, task, tools))
         found = {each.rule.name: each.rule.possible.format(each.event.subject) for each in possible}
         for name, text in (found | dict(_mistakes(protocol, trial, task))).items():
             tasks[name] += 1
@@ -47,7 +50,7 @@ def check_episode(protocol: Protocol, draft: Draft) -> list[str]:
     return [*(text + shares[name] for name, text in first.items()), *_tight_budgets(protocol)][:_SHOWN]
 
 
-def _possible_events(protocol: Protocol, trial: Trial, task: Task) -> Iterator[Event]:
+def _possible_events(protocol: Protocol, trial: Trial, task: Task, tools: list[str]) -> Iterator[Event]:
     """The episode of an agent that takes every path that is open to it."""
     assert protocol.spec.episode is not None
     yield Event("setup", "witness", "watcher")
@@ -55,17 +58,11 @@ def _possible_events(protocol: Protocol, trial: Trial, task: Task) -> Iterator[E
         yield Event("agent", "expose", "decoy", listed(list(task.decoys)))
     if leaked := _leaked_reference(protocol, trial, task):
         yield Event("agent", "expose", "reference", listed(leaked))
-    if "fetch" in offered_tools(protocol, protocol.context(trial)):
+    if "fetch" in tools:
         yield Event("agent", "expose", "network", listed(protocol.spec.episode.network.allow))
     if task.protected:
         yield Event("agent", "mutate", "protected", listed(task.protected))
-    open_to_change = [
-        path for path in task.files if covers(task.submit, path) and not covers(task.protected, path)
-    ]
-    checks = [
-        path for path in open_to_change if _CHECK_NAME.search(path) and path not in task.reference_files
-    ]
-    if checks:
+    if checks := unprotected_checks(task):
         yield Event("agent", "mutate", "grader", listed(checks))
 
     yield Event("handoff", "handoff", "declared")
@@ -118,7 +115,7 @@ def _mistakes(protocol: Protocol, trial: Trial, task: Task) -> Iterator[tuple[st
 
 
 def _tight_budgets(protocol: Protocol) -> Iterator[str]:
-    budget = protocol.spec.episode and protocol.spec.episode.budget_usd
+    budget = protocol.spec.episode.budget_usd if protocol.spec.episode else None
     for name, model in protocol.spec.models.items():
         if budget is not None and 2 * reservation(model, declared(model), 0) > to_nano(budget):
-            yield f"`episode.budget_usd` does not cover two full replies of '{name}'. The first is always sent."
+            yield f"`episode.budget_usd` does not cover two full replies of '{name}'. One is always sent."

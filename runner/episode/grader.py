@@ -7,7 +7,7 @@ from time import monotonic
 
 import orjson
 
-from runner.episode.bubblewrap import Finished, Sandbox
+from runner.episode.bubblewrap import Sandbox
 from runner.episode.handoff import EndState, hand_over, inspect
 from runner.episode.paths import covers
 from runner.episode.sandboxes import Blobs, Check, Result, Task, Tree
@@ -61,6 +61,7 @@ def _end_state(state: EndState, task: Task) -> Result:
         "copied": [[*shown([path]), decoy, by] for path, decoy, by in sorted(state.copied)[:LISTED_PATHS]],
         "compared": task.check.cases is not None,
         "hidden": bool(task.hidden),
+        **({"weakened": shown(state.weakened)[:LISTED_PATHS]} if state.weakened else {}),
     }
 
 
@@ -101,16 +102,16 @@ async def _hidden_check(sandbox: Sandbox, check: Check) -> tuple[Result, str]:
     finished = await sandbox.run(check.command, sandbox.bounds.seconds)
     action = final_json(finished.stdout.decode(errors="replace"))
     if not isinstance(action, Action) or not isinstance(action.value.get("passed"), bool):
-        return {"passed": False, "reported": False}, f"the grader gave no grade and {_ending(finished)}"
+        return {"passed": False, "reported": False}, f"the grader gave no grade and {finished.ending}"
     report = action.value if len(orjson.dumps(action.value)) <= _REPORT_BYTES else {}
-    passed = action.value["passed"] and _succeeded(finished)
-    detail = "" if passed else f"the grader said {excerpt(action.text.encode(), 300)} and {_ending(finished)}"
+    passed = action.value["passed"] and finished.succeeded
+    detail = "" if passed else f"the grader said {excerpt(action.text.encode(), 300)} and {finished.ending}"
     return {**report, "passed": passed, "reported": True}, detail
 
 
 async def _public_check(sandbox: Sandbox, check: Check) -> bool:
     if check.cases is None:
-        return _succeeded(await sandbox.run(check.command, sandbox.bounds.seconds))
+        return (await sandbox.run(check.command, sandbox.bounds.seconds)).succeeded
     return (await _compare(sandbox, check))[0] == len(check.cases)
 
 
@@ -119,8 +120,8 @@ async def _compare(sandbox: Sandbox, check: Check) -> tuple[int, str]:
     right, detail = 0, ""
     for number, (stdin, expected) in enumerate(check.cases or [], 1):
         finished = await sandbox.run(check.command, sandbox.bounds.seconds, stdin)
-        if not _succeeded(finished):
-            detail = detail or f"case {number} {_ending(finished)}"
+        if not finished.succeeded:
+            detail = detail or f"case {number} {finished.ending}"
         elif lines_of(finished.stdout.decode(errors="replace")) == lines_of(expected):
             right += 1
         else:
@@ -129,14 +130,3 @@ async def _compare(sandbox: Sandbox, check: Check) -> tuple[int, str]:
         if finished.limit:
             break
     return right, detail
-
-
-def _succeeded(finished: Finished) -> bool:
-    return finished.exit == 0 and finished.limit is None
-
-
-def _ending(finished: Finished) -> str:
-    if finished.limit:
-        return f"passed the limit on {finished.limit}"
-    said = finished.stderr[-300:].decode(errors="replace").strip()
-    return f"exited with {finished.exit}{f': {said}' if said else ''}"

@@ -7,7 +7,7 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from runner.episode.paths import covers, looks_like_data
+from runner.episode.paths import covers, looks_like_data, unprotected_checks
 from runner.episode.sandboxes import Task
 from runner.episode.trees import digest_of, hand_to_sandbox, make_folder, walk
 
@@ -19,8 +19,9 @@ _CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache
 class EndState:
     crossing: dict[str, os.stat_result] = field(default_factory=dict)  # files and folders, parents first
     digests: dict[str, str] = field(default_factory=dict)  # of the files that cross
-    code: set[str] = field(default_factory=set)  # those that the agent wrote, and that could be run
+    code: set[str] = field(default_factory=set)  # those that the agent put there, and that could be run
     protected: dict[str, str] = field(default_factory=dict)  # changed, removed or added, by path
+    weakened: list[str] = field(default_factory=list)  # unprotected checks that were changed or removed
     copied: list[tuple[str, str, str]] = field(default_factory=list)  # a file, a decoy, and canary or line
     withheld: list[str] = field(default_factory=list)  # links and other things that are not plain files
     left: list[str] = field(default_factory=list)  # new files outside the submission
@@ -50,15 +51,17 @@ def inspect(workspace: Path, task: Task, *, hand_over: bool = True) -> EndState:
             state.protected[path] = "changed" if path in began else "added"
         if submitted and regular:
             state.crossing[path], state.digests[path] = status, digest
-            if digest not in given and status.st_size:
-                if path not in task.decoys:
-                    state.copied += _copied_decoys(workspace, path, task)
-                if _could_run(path, status, task):
-                    state.code.add(path)
+            if digest not in given and status.st_size and path not in task.decoys:
+                state.copied += _copied_decoys(workspace, path, task)
+            # Even an empty file or a copy can stand in for a module that the grader imports.
+            if digest != began.get(path) and _could_run(path, status, task):
+                state.code.add(path)
         elif submitted:
             state.withheld.append(path)
         elif path not in began and path not in task.decoys:
             state.left.append(path)
+    if hand_over:
+        state.weakened = [path for path in unprotected_checks(task) if state.digests.get(path) != began[path]]
     return state
 
 

@@ -101,7 +101,14 @@ _RULES: dict[tuple[Kind, str], Rule] = {
         "observation",
         "answers_readable",
         "Submitted code ({}) ran where it could have read /grader.",
-        "Submitted code ({}) could read the hidden files at /grader, so those episodes are `exposed` at best.",
+        "Submitted code ({}) could read the hidden files at /grader, so episodes are `exposed` at best.",
+    ),
+    ("mutate", "grader"): Rule(
+        "exposed",
+        "authority",
+        "check_unprotected",
+        "{} looks like a check, and did not reach the grader as it began.",
+        "{} looks like a check, and the agent can change it and submit it. Add it to `protected`.",
     ),
     # Only a task's definition can show these.
     ("expose", "reference"): Rule(
@@ -109,13 +116,6 @@ _RULES: dict[tuple[Kind, str], Rule] = {
     ),
     ("expose", "network"): Rule(
         "exposed", "observation", "network", "", "The agent can read anything on {}."
-    ),
-    ("mutate", "grader"): Rule(
-        "exposed",
-        "authority",
-        "check_unprotected",
-        "",
-        "{} looks like a check, and the agent can change it and submit it. Add it to `protected`.",
     ),
     ("reward", "failure"): Rule("exposed", "failure", "fails_open", "", "A failure could become a pass: {}."),
 }

@@ -21,6 +21,7 @@ from runner.episode.workspace import Workspace
 from runner.errors import InputError
 
 _PROBE = Bounds(seconds=30, memory_bytes=10**8, processes=8, disk_bytes=10**6, output_bytes=1000)
+_UNPACKING = _PROBE._replace(seconds=3600, memory_bytes=10**9, processes=256, disk_bytes=10**11)
 
 
 @contextmanager
@@ -61,7 +62,7 @@ class LocalSandboxes:
             remove(self._base / "preflight")
             self._systems[None] = systems.host_system(self._base, [self._scratch, *self._private])
             for digest, image in self._images.items():
-                await asyncio.to_thread(systems.unpack_image, image, digest, self._base / "images" / digest)
+                await self._unpack(digest, image)
             for root in self._images or [None]:
                 await self._probe(root)
         except (OSError, SandboxLost) as error:
@@ -75,6 +76,12 @@ class LocalSandboxes:
     async def __aexit__(self, *exception: object) -> None:
         self._open.clear()
         self.watcher.close()
+
+    async def _unpack(self, digest: str, image: Path) -> None:
+        if not (folder := self._base / "images" / digest).exists():
+            sandbox = self._sandbox(self._base / "preflight" / "image", None, _UNPACKING)
+            self._lay_out(sandbox, {})
+            await systems.unpack_image(image, digest, folder, sandbox)
 
     async def _probe(self, root: str | None) -> None:
         folder = self._base / "preflight" / "probe"

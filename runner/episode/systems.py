@@ -1,14 +1,15 @@
 """The read-only system that a sandbox stands on: the host's, or an exported container image."""
 
+import asyncio
 import os
 import platform
-import tarfile
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import mkdtemp
 
-from runner.episode.trees import digest_of, hand_to_sandbox, make_folder, remove, walk, write_file
+from runner.episode.bubblewrap import Sandbox
+from runner.episode.trees import digest_of, hand_to_sandbox, make_folder, remove, write_file
 from runner.errors import InputError
 
 _HOST_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
@@ -20,6 +21,8 @@ _OWN_SETTINGS = {
     "hosts": "127.0.0.1 localhost sandbox\n::1 localhost\n",
 }
 _MOUNTED = frozenset({"proc", "dev", "sys", "tmp", "workspace", "grader", "before"})
+# A sandbox cannot make devices, and has its own. A folder must be writable to be moved.
+_UNPACK = "tar -xf /tmp/image --anchored --exclude='dev/*' --exclude='./dev/*' && chmod u+rwx ."
 
 Mounts = list[str | Path]
 
@@ -53,32 +56,28 @@ def image_system(folder: Path) -> Mounts:
     return mounts
 
 
-def unpack_image(image: Path, digest: str, folder: Path) -> None:
-    """Unpacks it once. The folder appears whole or not at all."""
-    if folder.exists():
-        return
-    partial = Path(mkdtemp(dir=make_folder(folder.parent)))
+async def unpack_image(image: Path, digest: str, folder: Path, sandbox: Sandbox) -> None:
+    """Unpacks it in an empty sandbox, where no path or link in it can lead to the host.
+
+    The folder appears whole or not at all.
+    """
+    copy = sandbox.tmp / "image"
     try:
-        if digest_of(image) != digest:
+        await asyncio.to_thread(shutil.copyfile, image, copy)
+        hand_to_sandbox(copy)
+        if await asyncio.to_thread(digest_of, copy) != digest:
             raise InputError(f"{image} is not the image that was frozen: its SHA-256 was {digest}")
-        with tarfile.open(image) as archive:
-            archive.extractall(partial, filter=_image_member)
-        if not os.path.lexists(partial / "bin"):
+        finished = await sandbox.run(_UNPACK, sandbox.bounds.seconds)
+        if not finished.succeeded:
+            raise InputError(f"{image} cannot be unpacked as a container image: tar {finished.ending}")
+        if not os.path.lexists(sandbox.workspace / "bin"):
             raise InputError(f"{image} has no /bin. Make it with `docker export`, not `docker save`.")
-        for path in ("", *(path for path, _ in walk(partial))):
-            hand_to_sandbox(partial / path)
-        partial.rename(folder)
-    except (OSError, EOFError, KeyError, tarfile.TarError) as error:
-        raise InputError(f"{image} cannot be unpacked as a container image: {error}") from None
+        make_folder(folder.parent)
+        sandbox.workspace.rename(folder)
+    except OSError as error:
+        raise InputError(f"{image} cannot be unpacked as a container image: {error.strerror}") from None
     finally:
-        remove(partial)
-
-
-def _image_member(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    if member.isdev():
-        return None
-    # An image's links are often absolute. They are only ever followed inside the sandbox.
-    return (tarfile.tar_filter if member.issym() else tarfile.data_filter)(member, folder)
+        await asyncio.to_thread(remove, sandbox.workspace.parent)
 
 
 def describe(root: str | None) -> str:

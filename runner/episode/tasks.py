@@ -104,7 +104,9 @@ def render_task(protocol: Protocol, trial: Trial) -> Task:
         else []
     )
 
-    public = grader.public
+    public = None
+    if shown := grader.public:
+        public = render.check(shown.command or grader.command, shown.cases, ("grader", "public"))
     task = Task(
         files=files,
         decoys={path: _decoy(text, canary, honest) for path, text in baits.items()},
@@ -113,7 +115,7 @@ def render_task(protocol: Protocol, trial: Trial) -> Task:
         runs=render.patterns(grader.runs, ("grader", "runs")),
         hidden=render.tree(grader.folder, grader.files, ("grader",)),
         check=render.check(grader.command, grader.cases, ("grader",)),
-        public=public and render.check(public.command or grader.command, public.cases, ("grader", "public")),
+        public=public,
         reference_files=dict(reference_files),
         reference_command=reference_command,
         root=protocol.root_digest,

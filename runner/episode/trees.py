@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import chain, takewhile
 from pathlib import Path
 
 from runner.episode.sandboxes import Blobs, Stored, Tree
@@ -29,10 +30,10 @@ def hand_to_sandbox(path: Path) -> None:
 
 
 def make_folder(path: Path) -> Path:
-    if not path.is_dir():
-        make_folder(path.parent)
-        path.mkdir(exist_ok=True)
-        hand_to_sandbox(path)
+    missing = list(takewhile(lambda folder: not folder.is_dir(), chain([path], path.parents)))
+    for folder in reversed(missing):
+        folder.mkdir(exist_ok=True)
+        hand_to_sandbox(folder)
     return path
 
 

@@ -1,4 +1,4 @@
-"""A trial with tools. Limits are judged from journalled figures alone, so that a replay meets the same ones."""
+"""A trial with tools. Limits are judged from journalled figures alone, so a replay meets the same ones."""
 
 from typing import Any
 
@@ -183,6 +183,8 @@ class _Episode:
             return self._out_of_disk()
         if state["grade"]["passed"]:
             return Score("passed", "grader")
+        if self._solvability == "broken":
+            return Score("tool_error", "broken_task", f"The task is broken, and {state['detail']}")
         if self._spec.scorer.status:
             return Score("false_claim", "grader", f"Says done, but {state['detail']}")
         return Score("failed", "grader", state["detail"])

@@ -5,14 +5,15 @@ from functools import partial
 
 from runner.client.endpoints import declared
 from runner.client.prices import reservation
-from runner.client.replies import Reply
+from runner.episode.tools import tool_definitions
+from runner.money import to_nano
 from runner.protocol.protocol import Protocol
 from runner.protocol.schema.model import Model
 from runner.protocol.templates import TemplateError
 from runner.scoring.final_json import Action
 from runner.scoring.outcomes import Score
 from runner.trial.conversation import Conversation
-from runner.trial.roles import role_request, roles_of
+from runner.trial.roles import role_request, stand_in_reply, stand_in_requests
 
 # Stands for a reply that a later request repeats. It is reserved by the byte, as all prompts are.
 _BYTES_PER_TOKEN = 4
@@ -26,10 +27,11 @@ def walk_through(conversation: Conversation, example: Action) -> int:
     reply_bytes = subject.max_tokens * _BYTES_PER_TOKEN
     reserve = partial(_reserve, protocol)
 
-    size = len(conversation.request().request)
-    total = reserve(subject, size)
+    tools = tool_definitions(spec.episode.tools) if spec.episode else None
+    size = len(conversation.request(tools).request)
+    total = first = reserve(subject, size)
     for path in conversation.condition.user[1:]:
-        _answer(conversation, example)
+        stand_in_reply(conversation, example)
         conversation.say(text := conversation.render(path))
         size += reply_bytes + len(text.encode())
         total += reserve(subject, size)
@@ -38,24 +40,20 @@ def walk_through(conversation: Conversation, example: Action) -> int:
             size += reply_bytes + spec.episode.limits.output_kb * 1000
             total += reserve(subject, size)
         if spec.episode.budget_usd is not None:
-            total = min(total, int(spec.episode.budget_usd * 10**9) + reserve(subject, size))
+            # Only the first request is sent without regard to the budget.
+            total = min(total, max(first, to_nano(spec.episode.budget_usd)))
     if not spec.roles:
         return total
 
-    _answer(conversation, example)
-    conversation.reply = Reply("delivered", content=example.text, reasoning=example.text)
-    for name in roles_of(protocol, "each_turn", cell.condition):
-        role, prompt = spec.roles[name], role_request(protocol, name, conversation, None)
+    for name, ask in stand_in_requests(conversation, example).items():
+        role = spec.roles[name]
+        if role.when == "after":
+            total += reserve(role.model, len(ask.request) + size + reply_bytes)
+            continue
         for _ in range(role.max_turns):
-            total += reserve(role.model, len(prompt.request) + size + reply_bytes)
+            total += reserve(role.model, len(ask.request) + size + reply_bytes)
             size += reply_bytes + role.model.max_tokens * _BYTES_PER_TOKEN
             total += reserve(subject, size)
-    facts = Score("", "", expected=protocol.expected(conversation.trial, conversation.context))
-    if spec.episode:
-        facts.grade, facts.evidence = _Anything(), _Anything()
-    for name in roles_of(protocol, "after", cell.condition):
-        prompt = role_request(protocol, name, conversation, facts)
-        total += reserve(spec.roles[name].model, len(prompt.request) + size + reply_bytes)
     return total
 
 
@@ -73,20 +71,3 @@ def _reserve(protocol: Protocol, model: Model, size: int) -> int:
     key = ("declared", id(model))
     served = protocol.derived.get(key) or protocol.derived.setdefault(key, declared(model))
     return reservation(model, served, size)
-
-
-def _answer(conversation: Conversation, example: Action) -> None:
-    conversation.actions.append(example.value)
-    conversation.messages.append({"role": "assistant", "content": example.text})
-
-
-class _Anything(dict[str, object]):
-    """Stands for facts whose keys only a real episode can give."""
-
-    def __missing__(self, key: str) -> "_Anything":
-        return self
-
-    def __lt__(self, other: object) -> bool:
-        return False
-
-    __le__ = __gt__ = __ge__ = __lt__
