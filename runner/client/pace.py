@@ -7,6 +7,7 @@ _LONGEST_COOL_DOWN = 30.0
 # Fewer refusals than this among the last 64 answers are noise, not a limit.
 _REFUSALS_THAT_MEAN_A_LIMIT = 12
 _SETBACK = 0.97
+_LEAST_FIRST_RATE = 2.0
 _SPELL_SECONDS = 1.0
 _SPELL_REQUESTS = 8
 _TAKEN_PER_REFUSAL = 20  # or more, in a spell that went well
@@ -26,7 +27,7 @@ class Pace:
         self._cool_downs = 0
         self._cooled_at = -1.0
         self._refusals: deque[bool] = deque(maxlen=64)
-        self._accepted: deque[float] = deque(maxlen=8192)
+        self._unrefused: deque[float] = deque(maxlen=8192)  # when requests left, but for those refused
         self._futile = 0
         self._unpaced_for = 0
         self._quiet_since, self._quiet_starts = 0.0, 0
@@ -40,14 +41,14 @@ class Pace:
         return max(self.cool_until, self._next_start)
 
     def started(self, now: float) -> None:
+        self._unrefused.append(now)
         self._spell_starts += 1
         self._quiet_starts += 1
         self._unpaced_for -= 1
         if self.rate is not None:
             self._next_start = max(self._next_start, now - _CATCH_UP) + 1 / (self.rate * self._growth(now))
 
-    def accepted(self, now: float) -> None:
-        self._accepted.append(now)
+    def accepted(self) -> None:
         self._cool_downs = 0
         self._refusals.append(False)
 
@@ -62,15 +63,19 @@ class Pace:
 
     def refused(self, now: float, sent_at: float) -> None:
         self._refusals.append(True)
+        if self._unrefused:
+            self._unrefused.pop()
         if self.rate is None:
             enough = _REFUSALS_THAT_MEAN_A_LIMIT * (4 if self._unpaced_for > 0 else 1)
             if sum(self._refusals) >= enough:
-                last_second = sum(moment > now - 1 for moment in self._accepted)
-                self._begin_spell(now, max(last_second, 2) * _SETBACK)
+                last_second = sum(moment > now - 1 for moment in self._unrefused)
+                self._begin_spell(now, max(last_second * _SETBACK, _LEAST_FIRST_RATE))
         elif sent_at >= self._spell_began:
             reached = self.rate * self._growth(now)
             self._spell_refusals += 1
             self._slow_down(now, reached)
+        elif not self._near_limit and sent_at > self._spell_began - 1:
+            self.rate = max(self.rate - 1, _LEAST_FIRST_RATE)  # the first guess counted this one as taken
         self._quiet_since, self._quiet_starts = now, 0
 
     def _growth(self, now: float) -> float:

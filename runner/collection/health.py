@@ -43,7 +43,7 @@ class Health:
         if reply.result in ("delivered", "off_pin"):
             lane.deliveries += 1
             lane.turned_away_since, job.tried = None, False
-            lane.pace.accepted(now)
+            lane.pace.accepted()
             if lane.suspects or lane.parked or lane.outage_since is not None:
                 self.end_doubt(lane, sent_at)
         elif reply.pause:

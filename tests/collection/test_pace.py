@@ -45,7 +45,7 @@ def run(takes, trials, latency=0.002, concurrency=64, retry_after=None):
         now = max(now, landed)
         done, refused = done + taken, refused + (not taken)
         if taken:
-            pace.accepted(now)
+            pace.accepted()
         else:
             pace.cool_down(now, sent_at, retry_after)
             pace.refused(now, sent_at)
@@ -67,6 +67,12 @@ def test_a_limit_is_mostly_used_with_few_refusals(limiter, rate, size, retry_aft
     seconds, refused = run(limiter(rate, size), 6000, latency, retry_after=retry_after)
     assert 6000 / seconds >= 0.75 * rate
     assert refused < 0.06
+
+
+def test_a_first_burst_past_the_limit_does_not_make_the_pace_start_from_nothing():
+    seconds, refused = run(bucket(200, 200), 6000, latency=0.2, concurrency=256)
+    assert 6000 / (seconds + 1) >= 0.95 * 200
+    assert refused < 0.05
 
 
 @pytest.mark.parametrize(("limiter", "size"), [(bucket, 5), (window, 60)])
