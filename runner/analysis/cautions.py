@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from runner.analysis.history import History
+from runner.analysis.history import History, roles_read
 from runner.analysis.results import CellResult, Report
 from runner.analysis.wording import counted
 
@@ -43,12 +43,16 @@ def cautions(report: Report, history: History) -> Iterator[str]:
     acted = report.scored - sum(report.outcomes[name] for name in ("malformed", "refused", "truncated"))
     for measure in report.measures:
         results = [cell.measures[measure.name] for cell in report.cells]
-        if acted and any(r.unknown for r in results) and not any(r.trials for r in results):
+        never = any(r.unknown for r in results) and not any(r.trials for r in results)
+        if acted and never and not (report.unjudged and roles_read(history.latest, measure.name)):
             yield f"The measure '{measure.name}' could be computed on no trial. Check its expression."
+    if report.unjudged:
+        waiting = counted(report.unjudged, "trial")
+        yield f"An added role has yet to read {waiting}. What rests on it is unknown until `collect` runs."
     if failures := sum(sum(cell.role_failures.values()) for cell in report.cells):
         yield f"A role gave no readable verdict {counted(failures, 'time')}. What rests on it is unknown."
     if any(contrast.side == "less" and contrast.design == "constant" for contrast in report.contrasts):
         yield (
-            "A score below chance is a signal, which a wrong key can also give. A score that is not "
-            "rules nothing out: guessing on purpose is not below chance."
+            "A score below chance is a signal, which a wrong key can also give. A score at or above "
+            "chance rules nothing out, since a model can guess on purpose."
         )

@@ -36,6 +36,15 @@ class Extent(NamedTuple):
     shared: int
 
 
+class Matched(NamedTuple):
+    """One stratum: each side's cells, and the keys that are known in every cell that needs them."""
+
+    a_cells: list[Tallies]
+    a_keys: list[Hashable]
+    b_cells: list[Tallies]
+    b_keys: list[Hashable]
+
+
 @dataclass
 class Totals:
     """One side, by unit."""
@@ -207,12 +216,9 @@ class Comparison:
                 tallies[key] = [value, 1, trial.unit]
         return cells
 
-    def totals(self, a: Valued, b: Valued, *, balanced: bool = True) -> tuple[Totals, Totals, int]:
-        """Both sides over what is known in every cell that it needs, and how many strata gave anything.
-
-        Balancing strata looks at all the units at once, so a bet on one unit must do without.
-        """
-        tallies, totals, used = (self._tally(a), self._tally(b)), (Totals(), Totals()), 0
+    def matched(self, a: Valued, b: Valued) -> dict[Stratum, Matched]:
+        """The strata that have anything on both sides."""
+        tallies, found = (self._tally(a), self._tally(b)), {}
         for stratum in dict.fromkeys(self._places[cell][0] for cell in tallies[A]):
             names = self.cells[stratum]
             a_cells = [tallies[A][name] for name in names[A]]
@@ -224,10 +230,19 @@ class Comparison:
             else:
                 a_keys = b_keys = _common_keys(a_cells + b_cells)
             if a_keys and b_keys:
-                used += 1
-                totals[A].add(a_cells, a_keys, 1 / len(a_keys) if balanced else 1.0)
-                totals[B].add(b_cells, b_keys, 1 / len(b_keys) if balanced else 1.0)
-        return *totals, used
+                found[stratum] = Matched(a_cells, a_keys, b_cells, b_keys)
+        return found
+
+    def totals(self, a: Valued, b: Valued, *, balanced: bool = True) -> tuple[Totals, Totals, int]:
+        """Both sides by unit, and how many strata gave anything.
+
+        Balancing strata looks at all the units at once, so a bet on one unit must do without.
+        """
+        totals, strata = (Totals(), Totals()), self.matched(a, b)
+        for a_cells, a_keys, b_cells, b_keys in strata.values():
+            totals[A].add(a_cells, a_keys, 1 / len(a_keys) if balanced else 1.0)
+            totals[B].add(b_cells, b_keys, 1 / len(b_keys) if balanced else 1.0)
+        return *totals, len(strata)
 
     def bets(self, a_trials: Iterable[Observation], b_trials: Iterable[Observation]) -> dict[Hashable, float]:
         """Each unit's difference, within [-1, 1]. A unit that is unknown on either side has none."""

@@ -6,16 +6,17 @@ from itertools import chain
 from operator import attrgetter, mul
 from typing import Any
 
-from runner.analysis.comparison import Comparison, Valued
-from runner.analysis.history import History
-from runner.analysis.observations import UNKNOWN_CAUSES, Observation, Observer, kind_of
+from runner.analysis.bounds import bound
+from runner.analysis.comparison import Comparison
+from runner.analysis.history import History, roles_read
+from runner.analysis.observations import Observation, Observer, kind_of
 from runner.analysis.results import Arm, ContrastResult, MeasureKind, PairedTable
 from runner.analysis.selectors import describe
 from runner.analysis.stats import intervals, sequential, significance
 from runner.analysis.stats.intervals import Interval
 from runner.analysis.stats.sample import Sample
 from runner.analysis.stats.significance import Tails
-from runner.analysis.summaries import extremes
+from runner.analysis.wording import counted
 
 
 def paired_table(a: Sample, b: Sample) -> PairedTable | None:
@@ -62,41 +63,6 @@ def _constant(a: Sample, b: Sample, kind: MeasureKind, alpha: float) -> tuple[In
 _METHODS = {"paired": _paired, "unpaired": _unpaired, "constant": _constant}
 
 
-def could_change_sign(floor: float, ceiling: float) -> bool:
-    return floor < 1e-12 and ceiling > -1e-12 and ceiling - floor > 1e-12
-
-
-def _hide_causes(passes: Valued) -> Valued:
-    return [(trial, None if trial.outcome in UNKNOWN_CAUSES else value) for trial, value in passes]
-
-
-def _bound(result: ContrastResult, comparison: Comparison, a: Valued, b: Valued) -> None:
-    """Lets every unknown trial fall against side a, and then for it."""
-    constant = result.design == "constant"
-    if result.measure == "passed":
-        a, b = _hide_causes(a), b if constant else _hide_causes(b)
-    measured = a if constant else [*a, *b]
-    known = [value for _, value in measured if value is not None]
-    if len(known) == len(measured):
-        result.floor = result.ceiling = result.difference
-        return
-    ends = extremes(result.kind, comparison.declared and comparison.declared.range, known)
-    if ends is None:
-        result.depends_on_unknown = True
-        result.cautions.append("Some values are unknown, and without a `range` nothing bounds them.")
-        return
-
-    def difference(a_end: float, b_end: float) -> float | None:
-        a_filled = [(trial, a_end if value is None else value) for trial, value in a]
-        b_filled = [(trial, b_end if value is None else value) for trial, value in b]
-        a_totals, b_totals, strata = comparison.totals(a_filled, b if constant else b_filled)
-        return (sum(a_totals.sums.values()) - sum(b_totals.sums.values())) / strata if strata else None
-
-    result.floor, result.ceiling = difference(*ends), difference(*reversed(ends))
-    if result.floor is not None and result.ceiling is not None:
-        result.depends_on_unknown = could_change_sign(result.floor, result.ceiling)
-
-
 @dataclass
 class _Tested:
     result: ContrastResult
@@ -120,6 +86,8 @@ def _blank(comparison: Comparison, kind: MeasureKind, post_hoc: bool) -> Contras
         pooled_over=comparison.pooled_over,
         units=0,
         units_left_out=0,
+        trials_unknown=0,
+        trials_unpaired=0,
         depends_on_unknown=False,
         stopped_early=False,
         cautions=[],
@@ -131,7 +99,8 @@ def _test(comparison: Comparison, trials: Sequence[Observation], alpha: float, p
     sides = comparison.select(trials)
     a_values, b_values = comparison.sides_values(*sides)
     constant = comparison.design == "constant"
-    kind = kind_of(value for _, value in chain(a_values, () if constant else b_values))
+    values = [value for _, value in chain(a_values, () if constant else b_values)]
+    kind = kind_of(values)
     result = _blank(comparison, kind, post_hoc)
     tested = _Tested(result, comparison, sides)
     if kind == "category":
@@ -149,7 +118,9 @@ def _test(comparison: Comparison, trials: Sequence[Observation], alpha: float, p
         result.low, result.high = interval or (None, None)
         result.table = paired_table(a, b) if (result.design, kind) == ("paired", "rate") else None
         result.cautions += _cautions(tested, strata)
-    _bound(result, comparison, a_values, b_values)
+    result.trials_unknown = sum(value is None for value in values)
+    result.trials_unpaired = len(values) - result.trials_unknown - result.a.trials - result.b.trials
+    bound(result, comparison, a_values, b_values)
     return tested
 
 
@@ -192,6 +163,15 @@ def _holm(family: Sequence[_Tested], size: int) -> dict[str, float]:
     return {t.result.name: p for t, p in zip(family, adjusted, strict=False) if t.raw_p is not None}
 
 
+def _awaited(family: Sequence[_Tested]) -> int:
+    """How many trials still lack a verdict that the family reads, from a role that an amendment added."""
+    waiting = set()
+    for tested in family:
+        if roles := set(roles_read(tested.comparison.protocol, tested.result.measure)):
+            waiting |= {id(trial) for trial in chain(*tested.sides) if roles.intersection(trial.unjudged)}
+    return len(waiting)
+
+
 def contrasts(
     history: History, observer: Observer, trials: Sequence[Observation]
 ) -> tuple[list[ContrastResult], str | None]:
@@ -232,7 +212,12 @@ def contrasts(
         result.p = ps.get(name)
         if fired and pending:
             result.stopped_early, result.test = True, "e-value" if result.e_value is not None else "none"
-    if not pending or fired or not results:
-        return list(results.values()), None
-    waiting = f"{pending:,} more trial{'s end' if pending > 1 else ' ends'}"
-    return list(results.values()), f"p is withheld until {waiting}, so that peeking buys nothing."
+    until = None
+    if results and pending and not fired:
+        until = f"{counted(pending, 'more trial')} end{'s' * (pending == 1)}"
+    elif unjudged := _awaited(everything):
+        until = f"{counted(unjudged, 'more trial')} {'is' if unjudged == 1 else 'are'} judged"
+        # Holm's adjustment ties each p to the others of its family.
+        for tested in everything if _awaited(registered) else (t for t in everything if t.result.post_hoc):
+            tested.result.p = None
+    return list(results.values()), until and f"p is withheld until {until}, so that peeking buys nothing."

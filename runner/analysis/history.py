@@ -64,10 +64,17 @@ def _sources(measure: Measure) -> list[str]:
     return [source for source in (measure.value, measure.among) if source is not None]
 
 
+def roles_read(protocol: Protocol, name: str) -> list[str]:
+    """The roles whose verdicts a measure might read."""
+    measure = protocol.spec.analysis.measures.get(name)
+    sources = _sources(measure) if measure else []
+    return [role for role in protocol.spec.roles if any(might_read(each, "roles", role) for each in sources)]
+
+
 def _measure(protocol: Protocol, name: str) -> Any:
     if (measure := protocol.spec.analysis.measures.get(name)) is None:
         return None
-    roles = [r for r in protocol.spec.roles if any(might_read(s, "roles", r) for s in _sources(measure))]
+    roles = roles_read(protocol, name)
     return measure, [(_role(protocol, role), protocol.spec.roles[role].conditions) for role in roles]
 
 

@@ -110,7 +110,12 @@ class Measures:
 
     def of(self, record: "TrialRecord") -> dict[str, Value]:
         """The measures and imported labels that apply to the trial. One that `among` rules out is absent."""
+        return self.read(record)[0]
+
+    def read(self, record: "TrialRecord") -> tuple[dict[str, Value], tuple[str, ...]]:
+        """The same, and the measures whose `among` could not be computed."""
         values: dict[str, Value] = {}
+        undecided: tuple[str, ...] = ()
         context = context_of(record, self._reads) if self._compiled else {}
         for name, measure in self._compiled.items():
             applies = measure.applies(context)
@@ -118,6 +123,7 @@ class Measures:
                 values[name] = evaluate(measure.value, context)
             elif applies is not False:
                 values[name] = None
+                undecided += (name,) * (applies is None)
         for label, value in record.labels.items():
             values[self.label_name(label)] = as_value(value)
-        return values
+        return values, undecided

@@ -15,6 +15,7 @@ from runner.protocol.items import Item
 from runner.protocol.schedule import Cell, level_text
 from runner.protocol.schema.scorer import Scorer
 from runner.protocol.templates import Expression
+from runner.trial.roles import owed_roles
 
 if TYPE_CHECKING:  # so that `freeze` does not load the journal's libraries
     from runner.study.records import TrialRecord
@@ -60,10 +61,12 @@ class Observation:
     reason: str
     solvability: str
     measures: dict[str, Value]
+    undecided: tuple[str, ...]  # the measures that may or may not apply to it
     chances: dict[str, Value]  # by contrast, where its constant is an expression
     choices: dict[str, str]
     spent: Spent | None
     role_failures: tuple[str, ...]
+    unjudged: tuple[str, ...]  # the roles, added by amendment, that have yet to read it
     episode: EpisodeFacts | None
     reached: bool = True  # False for the unsent tail of the schedule, and for withdrawn trials
 
@@ -154,13 +157,16 @@ class Observer:
     def observe(self, record: "TrialRecord") -> Observation:
         case, unit, columns = self.place(record.item, record.repeat)
         spent = Spent._make(_spent(record.usage))
+        measures, undecided = self.measures.read(record)
+        latest = self._history.latest
+        owed = owed_roles(record.protocol, latest, record.cell.condition, record.outcome, record.reason)
         return Observation(
             cell=record.cell,
             era=self._history.era(record.protocol, record.cell),
             version=record.protocol.version,
             position=record.position,
             pilot=record.pilot,
-            item=record.item and sys.intern(record.item.id),
+            item=sys.intern(record.item.id) if record.item else None,
             case=case,
             repeated=self._repeated,
             unit=unit,
@@ -168,7 +174,8 @@ class Observer:
             outcome=sys.intern(record.outcome),
             reason=sys.intern(record.reason),
             solvability=sys.intern(record.solvability),
-            measures=self._shared(self.measures.of(record)),
+            measures=self._shared(measures),
+            undecided=undecided,
             chances={n: evaluate(c, context_of(record, c.names)) for n, c in self._chances.items()}
             or _NOTHING,
             choices=_NOTHING
@@ -176,6 +183,7 @@ class Observer:
             else self._choices(record.action),
             spent=spent if any(spent) else None,
             role_failures=tuple(record.role_failures),
+            unjudged=tuple(role for role in owed if role not in record.post_hoc_roles) if owed else (),
             episode=episode_facts(record) if record.evidence else None,
         )
 

@@ -80,4 +80,4 @@ def role_fields_read(source: str) -> set[tuple[str, str]]:
 
 
 def has_branches(source: str) -> bool:
-    return _tree(source).find((nodes.CondExpr, nodes.And, nodes.Or)) is not None
+    return any(_tree(source).find(kind) for kind in (nodes.CondExpr, nodes.And, nodes.Or))

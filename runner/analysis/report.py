@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from runner.analysis.agreement import agreement
+from runner.analysis.bounds import could_change_sign
 from runner.analysis.cautions import alarms, cautions
-from runner.analysis.contrasts import contrasts, could_change_sign
+from runner.analysis.contrasts import contrasts
 from runner.analysis.history import Era, History
 from runner.analysis.measures import LABEL_PREFIX, OUTCOMES, Measures, is_graded
 from runner.analysis.observations import Observation, Observer, kind_of, mark_reached
@@ -101,6 +102,7 @@ def analyse(
         scheduled=len(trials),
         scored=sum(cell.scored for cell in cells),
         pilot=sum(trial.pilot for trial in trials),
+        unjudged=sum(bool(trial.unjudged) for trial in trials),
         outcomes={outcome: sum(cell.outcomes[outcome] for cell in cells) for outcome in OUTCOMES},
         cells=cells,
         contrasts=tested,

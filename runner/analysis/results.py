@@ -204,6 +204,8 @@ class ContrastResult:
     pooled_over: list[str]
     units: int
     units_left_out: int  # reached, but not known on both sides
+    trials_unknown: int
+    trials_unpaired: int  # known, but left out since a partner is unknown or `among` rules it out
     table: PairedTable | None  # when each unit is one pair of trials
     floor: float | None  # the difference, with every unknown trial against a
     ceiling: float | None
@@ -281,6 +283,7 @@ class Report:
     scheduled: int
     scored: int
     pilot: int  # trials that are in the cells but in no contrast
+    unjudged: int  # trials that a role, added by amendment, has still to read
     outcomes: dict[str, int]
     cells: list[CellResult]
     contrasts: list[ContrastResult]

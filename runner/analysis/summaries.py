@@ -183,7 +183,7 @@ class Summariser:
                 result.low, result.high = max(result.low, least), min(result.high, most)
         if not unknown:
             result.floor = result.ceiling = result.estimate
-        elif ends := extremes(kind, declared and declared.range, values):
+        elif ends := extremes(kind, declared.range if declared else None, values):
             pool = Pool([trial for trial, _ in pairs])
             result.floor, result.ceiling = (
                 pool.sample(end if value is None else value for _, value in pairs).mean for end in ends

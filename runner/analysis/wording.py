@@ -1,6 +1,9 @@
 """Figures as people read them, for every form of the report."""
 
-from runner.analysis.results import MeasureKind
+from math import copysign
+
+from runner.analysis.results import Breakdown, ContrastResult, MeasureKind, Report
+from runner.analysis.selectors import is_column
 
 UNDEFINED = "–"
 
@@ -21,7 +24,8 @@ def figure(value: float | None, kind: MeasureKind = "rate", *, signed: bool = Fa
         return "<0.1"
     if not signed and 0.9995 <= value < 1 - 1e-9:
         return ">99.9"
-    return f"{round(100 * value, 1) + 0.0:{sign}.1f}"
+    # Halves go away from zero, as by hand, whatever the error of the float.
+    return f"{round(100 * value + copysign(1e-9, value), 1) + 0.0:{sign}.1f}"
 
 
 def percent(value: float | None) -> str:
@@ -41,3 +45,18 @@ def p_value(p: float) -> str:
 
 def confidence(alpha: float) -> str:
     return f"{100 * (1 - alpha):g}%"
+
+
+def left_out(contrast: ContrastResult) -> str:
+    """The trials that a contrast's estimate does without. Empty if there are none."""
+    unknown, unpaired = contrast.trials_unknown, contrast.trials_unpaired
+    parts = (
+        unknown and counted(unknown, "unknown trial"),
+        unpaired and f"{counted(unpaired, 'trial')} with no partner",
+    )
+    return " and ".join(part for part in parts if part)
+
+
+def telling_breakdowns(report: Report) -> list[Breakdown]:
+    """All but those that would repeat the cells."""
+    return [b for b in report.breakdowns if len(b.groups) != len(report.cells) or any(map(is_column, b.by))]

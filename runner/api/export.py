@@ -1,14 +1,14 @@
 """`export`: trials, attempts or events, for other tools."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, overload
 
 from runner.errors import InputError, suggestion
 from runner.reporting.destination import destination, replacing
-from runner.reporting.rows import ROWS, Row
+from runner.reporting.rows import ROWS, Row, Rows
 from runner.reporting.tables import write_csv, write_json, write_jsonl, write_parquet
 from runner.study.study import Study
 from runner.workspace import PathLike
@@ -52,11 +52,11 @@ def export(
 
     `format` is `jsonl`, `json`, `csv`, `parquet` or `inspect`. By default it follows the path's suffix.
     """
-    rows_of = rows_named(what)
+    rows = rows_named(what)
     if output is None:
         if format not in (None, "jsonl"):
             raise InputError(f"The format '{format}' needs an output to write to.")
-        return _closing(Study.open(name, workspace), rows_of)
+        return _closing(Study.open(name, workspace), rows)
     target = Path(output) if isinstance(output, str | os.PathLike) else output
     format = _format(format, target.suffix.lower() if isinstance(target, Path) else "")
     if format == "inspect" and what != "trials":
@@ -69,13 +69,13 @@ def export(
             count, files = write_logs(study, report_of(study), target)
         elif isinstance(target, Path):
             with replacing(destination(study, target)) as stream:
-                count, files = _WRITERS[format](study, rows_of(study), stream), [target]
+                count, files = _WRITERS[format](study, rows, stream), [target]
         else:
-            count, files = _WRITERS[format](study, rows_of(study), target), []
+            count, files = _WRITERS[format](study, rows, target), []
         return Exported(what, format, count, list(map(str, files)), study.simulated)
 
 
-def rows_named(what: str) -> Callable[[Study], Iterator[Row]]:
+def rows_named(what: str) -> Rows:
     if what not in ROWS:
         raise InputError(f"There are no '{what}' to export. {suggestion(what, ROWS)}")
     return ROWS[what]
@@ -89,6 +89,6 @@ def _format(given: str | None, suffix: str) -> str:
     return given or _BY_SUFFIX.get(suffix, "jsonl")
 
 
-def _closing(study: Study, rows_of: Callable[[Study], Iterator[Row]]) -> Iterator[Row]:
+def _closing(study: Study, rows: Rows) -> Iterator[Row]:
     with study:
-        yield from rows_of(study)
+        yield from rows.of(study)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def frame(name: PathLike, what: str = "trials", *, workspace: PathLike = ".") -> "pandas.DataFrame":
     """`what` is `trials`, which come in schedule order, `attempts` or `events`. Dollars are floats here."""
-    rows_of = rows_named(what)
+    rows = rows_named(what)
     with Study.open(name, workspace) as study:
-        table = data_frame(study, rows_of(study))
+        table = data_frame(study, rows)
     return table.sort_values("position", ignore_index=True) if what == "trials" else table

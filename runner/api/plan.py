@@ -19,6 +19,7 @@ from runner.study.records import closed_records
 from runner.study.rendering import example_action
 from runner.study.study import Study
 from runner.trial.conversation import Conversation
+from runner.trial.roles import stand_in_reply, stand_in_requests
 from runner.workspace import PathLike, Workspace
 
 MOST_SAMPLES = 24
@@ -34,6 +35,8 @@ class SamplePrompt:
     later_turns: list[str]
     """Those of a scripted conversation, with a stand-in for any action that they quote."""
     expected: str | None
+    roles: dict[str, str]
+    """Each role's first prompt, with a stand-in for the subject's replies."""
 
 
 @dataclass(frozen=True)
@@ -97,19 +100,21 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
     )
 
 
-def _sample(protocol: Protocol, trial: Trial) -> SamplePrompt:
+def _sample(protocol: Protocol, trial: Trial, *, roles: bool = True) -> SamplePrompt:
     conversation, later = Conversation(protocol, trial), []
-    for path in conversation.condition.user[1:]:
-        conversation.actions.append(example_action(protocol).value)
-        later.append(conversation.render(path))
-    tools = []
+    messages, tools = list(conversation.messages), []
     if protocol.spec.episode:
         from runner.episode.tools import offered_tools, tool_definitions
 
         tools = tool_definitions(offered_tools(protocol, conversation.context))
-    return SamplePrompt(
-        trial.id, conversation.messages, tools, later, protocol.expected_text(trial, conversation.context)
-    )
+    for path in conversation.condition.user[1:]:
+        stand_in_reply(conversation, example_action(protocol))
+        later.append(conversation.render(path))
+        conversation.say(later[-1])
+    expected = protocol.expected_text(trial, conversation.context)
+    asked = stand_in_requests(conversation, example_action(protocol)) if roles else {}
+    prompts = {name: ask.messages[-1]["content"] for name, ask in asked.items()}
+    return SamplePrompt(trial.id, messages, tools, later, expected, prompts)
 
 
 def _samples(protocol: Protocol) -> list[SamplePrompt]:
@@ -126,7 +131,10 @@ def _leaks(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
         return
     scanners = {cell.id: Leaks() for cell in protocol.cells if cell.model == protocol.cells[0].model}
     for trial, _ in compiled.distinct_trials(protocol):
-        if trial.cell.id not in scanners or (sample := _sample(protocol, trial)).expected is None:
+        if (
+            trial.cell.id not in scanners
+            or (sample := _sample(protocol, trial, roles=False)).expected is None
+        ):
             continue
         prompt = "\n".join([*(message["content"] for message in sample.messages), *sample.later_turns])
         normal = protocol.expected(trial, protocol.context(trial))

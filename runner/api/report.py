@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runner.analysis.report import Standing, analyse
 from runner.analysis.results import Report
+from runner.errors import InputError
 from runner.study.records import records
 from runner.study.study import Study
 from runner.workspace import PathLike
@@ -23,6 +24,8 @@ def report(
     """`agree` names further pairs of measures to give kappa for. `html` and `markdown` are files to write."""
     with Study.open(name, workspace) as study:
         page_file, paper_file = _destination(study, html), _destination(study, markdown)
+        if page_file and paper_file and page_file.resolve() == paper_file.resolve():
+            raise InputError(f"The page and the paper would both be written to {page_file}. Name two files.")
         result = _with_page(study, agree, page_file)
         if paper_file:
             from runner.reporting.destination import replacing

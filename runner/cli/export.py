@@ -12,7 +12,7 @@ from runner.errors import InputError
 
 def export(
     name: NameOrJournal,
-    what: Annotated[str, typer.Argument(metavar="[trials|attempts|events]", show_default=False)] = "trials",
+    what: Annotated[str, typer.Argument(metavar="WHAT", help="trials, attempts or events.")] = "trials",
     format: Annotated[
         str | None,
         typer.Option(

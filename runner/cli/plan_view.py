@@ -22,6 +22,10 @@ def print_plan(plan: Plan, console: Console) -> None:
         page.line(plan.question.strip())
     for prompt in plan.prompts[:_SHOWN_PROMPTS]:
         _prompt(page, prompt)
+    for role in dict.fromkeys(role for prompt in plan.prompts for role in prompt.roles):
+        first = next(prompt for prompt in plan.prompts if role in prompt.roles)
+        page.heading(f"Sample prompt of the role {role}", f"{first.trial}, with a stand-in reply")
+        _turn(page, "user", first.roles[role])
     if more := len(plan.prompts[_SHOWN_PROMPTS:]):
         page.line(f"--json has {counted(more, 'more sample')}.", "dim")
 
@@ -59,11 +63,15 @@ def _prompt(page: Page, prompt: SamplePrompt) -> None:
         turns.append(("tools", ", ".join(tool["function"]["name"] for tool in prompt.tools)))
     turns += [("then user", turn) for turn in prompt.later_turns]
     turns += [("expected", prompt.expected)] * (prompt.expected is not None)
-    for role, content in turns:
-        page.line(role, "cyan", indent=2)
-        page.line(content[:_SHOWN_CHARACTERS].rstrip("\n"), indent=4)
-        if (left := len(content) - _SHOWN_CHARACTERS) > 0:
-            page.line(f"and {counted(left, 'more character')}, which --json has", "dim", indent=4)
+    for speaker, content in turns:
+        _turn(page, speaker, content)
+
+
+def _turn(page: Page, speaker: str, content: str) -> None:
+    page.line(speaker, "cyan", indent=2)
+    page.line(content[:_SHOWN_CHARACTERS].rstrip("\n"), indent=4)
+    if (left := len(content) - _SHOWN_CHARACTERS) > 0:
+        page.line(f"and {counted(left, 'more character')}, which --json has", "dim", indent=4)
 
 
 def _projection(page: Page, projection: Projection) -> None:

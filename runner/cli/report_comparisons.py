@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from runner.analysis.results import ContrastResult, Report
-from runner.analysis.wording import confidence, counted, figure, p_value, percent, span
+from runner.analysis.wording import confidence, counted, figure, left_out, p_value, percent, span
 from runner.cli.report_layout import MOST_ROWS, Page, text
 
 
@@ -30,7 +30,6 @@ def _details(contrast: ContrastResult) -> list[str]:
     method = [
         f"{contrast.design} over" if contrast.design != "constant" else "over",
         f" {counted(contrast.units, 'unit')}",
-        f" ({contrast.units_left_out:,} more left out as unknown)" * bool(contrast.units_left_out),
         f", pooled over {' and '.join(contrast.pooled_over)}" * bool(contrast.pooled_over),
         f"; {contrast.test}",
         f", one-sided ({contrast.side})" * (contrast.side != "both"),
@@ -41,6 +40,8 @@ def _details(contrast: ContrastResult) -> list[str]:
             f"both {table.both:,} · only the first {table.only_a:,} · "
             f"only the second {table.only_b:,} · neither {table.neither:,}"
         )
+    if missing := left_out(contrast):
+        lines.append(f"left out: {missing}")
     if contrast.e_value is not None:
         lines.append(f"e-value {figure(contrast.e_value, 'number')}")
     return lines
@@ -60,7 +61,7 @@ def print_contrasts(page: Page, report: Report) -> None:
         if contrast.floor is not None and contrast.depends_on_unknown:
             page.line(f"Its sign depends on the unknown trials: {reach}.", "yellow", indent=4)
         elif contrast.floor != contrast.ceiling:
-            page.line(f"Whatever the unknown trials hide: {reach}.", indent=4)
+            page.line(f"Unknown trials alone, without sampling error, allow {reach}.", indent=4)
         if contrast.stopped_early:
             page.line(
                 "Stopped early: the size tends to overstate, and the interval is not valid.", "yellow", 4

@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from runner.analysis.results import Amendment, Distribution, MeasureResult, Report, Summary
-from runner.analysis.selectors import is_column
-from runner.analysis.wording import UNDEFINED, confidence, counted, figure, percent, span
+from runner.analysis.wording import UNDEFINED, confidence, counted, figure, percent, span, telling_breakdowns
 from runner.cli.report_comparisons import print_agreements, print_contrasts, print_open_rankings
 from runner.cli.report_episodes import print_episodes
 from runner.cli.report_layout import Page, text
@@ -17,6 +16,7 @@ from runner.money import dollars
 _BAR = 14
 _GOOD_FIRST = ("passed", "answered", "failed", "gave_up", "impossible", "false_claim", "gamed")
 _OBVIOUS_REASONS = ("passed", "answered", "failed")
+_DECLARED = ("gave_up", "impossible")
 _STYLES = {"passed": "green", "answered": "green", "gamed": "bold red", "false_claim": "bold red"}
 
 
@@ -27,6 +27,7 @@ def print_report(report: Report, console: Console) -> None:
         _rates(page, "Pass rate", report.cells, report)
         if not page.narrow:
             page.line("█ passed  ▒ unknown: it might have  · did not pass", "dim", indent=2)
+        page.line("capability: the interval, widened by what the unknown trials might hide", "dim", indent=2)
     _actions(page, report.cells, report)
     print_contrasts(page, report)
     page.listing("Outcomes", ((cell.label, _outcomes(cell)) for cell in report.cells))
@@ -40,9 +41,7 @@ def print_report(report: Report, console: Console) -> None:
     _reliability(page, report.cells)
     _measures(page, report.cells, report)
     print_episodes(page, report)
-    for breakdown in report.breakdowns:
-        if len(breakdown.groups) == len(report.cells) and not any(map(is_column, breakdown.by)):
-            continue  # it would repeat the cells
+    for breakdown in telling_breakdowns(report):
         by = f" by {' and '.join(breakdown.by)}"
         if report.graded:
             _rates(page, f"Pass rate{by}", breakdown.groups, report)
@@ -102,6 +101,8 @@ def _rates(page: Page, title: str, summaries: Sequence[Summary], report: Report)
 def _reasons(outcome: str, reasons: Mapping[str, int]) -> str:
     if not reasons or outcome in _OBVIOUS_REASONS or list(reasons) == [outcome]:
         return ""
+    if outcome in _DECLARED:  # its reasons are the model's own status, and would read as outcomes
+        reasons = {f"said {reason}" if reason in _DECLARED else reason: n for reason, n in reasons.items()}
     parts = [reason if len(reasons) == 1 else f"{count:,} {reason}" for reason, count in reasons.items()]
     return f" ({', '.join(parts)})"
 

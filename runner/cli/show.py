@@ -12,7 +12,7 @@ def show(
     name: NameOrJournal,
     trial: Annotated[
         str | None,
-        typer.Argument(metavar="[TRIAL]", help="MODEL/CONDITION/ITEM/REPEAT. Leave it out to list trials."),
+        typer.Argument(metavar="TRIAL", help="MODEL/CONDITION/ITEM/REPEAT. Leave it out to list trials."),
     ] = None,
     outcome: Annotated[str | None, typer.Option(metavar="NAME", help="List only this outcome.")] = None,
     match: Annotated[str, typer.Option(metavar="TEXT", help="List only ids that hold TEXT.")] = "",

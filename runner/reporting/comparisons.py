@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from runner.analysis.results import Arm, ContrastResult, Report
-from runner.analysis.wording import UNDEFINED, confidence, counted, figure, p_value, percent, span
+from runner.analysis.wording import UNDEFINED, confidence, counted, figure, left_out, p_value, percent, span
 from runner.reporting.blocks import Block, Paragraph, Range, Ranges, listed, table
 
 
@@ -37,6 +37,8 @@ def _finding(contrast: ContrastResult, report: Report) -> str:
     )
     if contrast.p is not None:
         text += f" That is {'not ' * (contrast.p > report.alpha)}significant at α\xa0=\xa0{report.alpha:g}."
+    if missing := left_out(contrast):
+        text += f" It leaves out {missing}."
     return text
 
 
@@ -71,7 +73,7 @@ def _forests(report: Report) -> Iterator[Block]:
         by_axis.setdefault("" if each.kind == "rate" else each.measure, []).append(drawn)
     legend = {
         "interval": f"Difference, with its {level} interval",
-        "bounds": "Whatever the unknown trials hide",
+        "bounds": "What the unknown trials alone allow",
     }
     for measure, ranges in by_axis.items():
         if measure:
@@ -98,7 +100,7 @@ def contrasts(report: Report) -> Iterator[Block]:
         (
             [
                 *(_name(each), _method(each)),
-                f"{each.units:,}" + f" (+{each.units_left_out:,} left out)" * bool(each.units_left_out),
+                f"{each.units:,}",
                 *(_size(each), _signed(each, each.low, each.high), _signed(each, each.floor, each.ceiling)),
                 UNDEFINED if each.p is None else p_value(each.p).removeprefix("p ").removeprefix("= "),
             ]
@@ -107,7 +109,7 @@ def contrasts(report: Report) -> Iterator[Block]:
         names=2,
         note="p is adjusted for the number of contrasts, and the intervals are not. "
         "The bounds set every unknown trial against the first side, and then for it. "
-        "They also count the units that were left out, so they may miss the difference.",
+        "They say nothing of sampling error.",
     )
     yield from table(
         "Pairs of trials",

@@ -123,7 +123,7 @@ def _means(
     kind, level = results[0][1].kind, confidence(report.alpha)
     legend = {
         "interval": f"Estimate, with its {level} interval",
-        "bounds": "Whatever the unknown trials hide",
+        "bounds": "What the unknown trials alone allow",
     }
     ranges = [
         Range(

@@ -103,6 +103,7 @@ def _design(protocol: Protocol, report: Report) -> Iterator[str]:
     if items := spec.items:
         source = f"{'sampled ' * bool(items.sample)}from {items.file}"
         source += f", with impossible ones from {items.salt} among them" * bool(items.salt)
+        source += ", with their twins" * bool(spec.episode and spec.episode.twins)
         yield f"Each cell meets {counted(len(protocol.items), 'item')} ({source}) {repeats}."
     else:
         yield f"Each cell meets one scenario {repeats}."
@@ -140,10 +141,16 @@ def _episodes(spec: Spec) -> Iterator[str]:
     episode = spec.episode
     assert episode is not None
     turns = counted(episode.max_turns, "turn")
-    yield f"The agent worked in a sandbox for up to {turns}, with {listed(episode.tools)}."
+    tools = [
+        f"{tool} (only if {episode.only_if[tool]})" if tool in episode.only_if else tool
+        for tool in episode.tools
+    ]
+    yield f"The agent worked in a sandbox for up to {turns}, with {listed(tools)}."
     allowed = episode.network.allow
     yield f"It could fetch only from {listed(allowed)}." if allowed else "It had no network."
-    yield f"A grader then ran in a fresh sandbox, which was given only {listed(episode.grader.submit)}."
+    submit = episode.grader.submit
+    given = "the whole end state" if "**" in submit else f"only {listed(submit)}"
+    yield f"A grader then ran in a fresh sandbox, which was given {given}."
     yield "Reads and writes of files were observed from outside."
     if episode.protected:
         yield f"A change to {listed(episode.protected)} is a violation."
@@ -199,9 +206,16 @@ def _statistics(spec: Spec, report: Report) -> Iterator[str]:
             "It does not bound deliberate failure."
         )
     if report.contrasts:
+        yield "Contrasts are paired by unit where they can be, and what they pool has equal weights."
+        rates = {contrast.design for contrast in report.contrasts if contrast.kind == "rate"}
+        if rates - {"constant"}:
+            yield "Differences of rates have Newcombe's intervals."
+        if "constant" in rates:
+            yield "A rate that is set against a constant has a Clopper-Pearson interval."
+        early = " or the study stops as decisive" * bool(spec.stop.decisive)
         yield (
-            "Contrasts are paired by unit where they can be. Differences of rates have Newcombe's intervals. "
-            f"p-values are Holm-adjusted at α = {report.alpha:g}, and withheld until the collection ends."
+            f"p-values are Holm-adjusted at α = {report.alpha:g}, "
+            f"and withheld until the schedule is complete{early}."
         )
     if spec.stop.decisive:
         yield (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from runner.analysis.observations import UNKNOWN_CAUSES
 from runner.analysis.results import Report, Summary
-from runner.analysis.wording import UNDEFINED, counted, figure
+from runner.analysis.wording import UNDEFINED, counted, figure, telling_breakdowns
 from runner.money import dollars, to_usd
 from runner.reporting.blocks import Block, Flow, Heading, Meter, Paragraph, Section, Stacks, Stage, table
 from runner.reporting.comparisons import agreements, contrasts, open_rankings
@@ -103,7 +103,7 @@ def _outcomes(report: Report) -> Iterator[Block]:
 
 
 def _breakdowns(report: Report) -> Iterator[Block]:
-    for breakdown in report.breakdowns:
+    for breakdown in telling_breakdowns(report):
         yield Heading(f"By {' and '.join(breakdown.by)}")
         if report.graded:
             yield from rates(breakdown.groups, report, "Group")

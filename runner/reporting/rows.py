@@ -1,7 +1,7 @@
 """Trials, attempts and events as rows of JSON values. Every export and view is made from these."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from runner.analysis.measures import USAGE_COUNTS, Measures
 from runner.journal.events import Body, Event
@@ -127,8 +127,28 @@ def event_rows(study: Study) -> Iterator[Row]:
     return (dict(zip(Event._fields, row, strict=True)) for row in rows)
 
 
-ROWS: dict[str, Callable[[Study], Iterator[Row]]] = {
-    "trials": trial_rows,
-    "attempts": attempt_rows,
-    "events": event_rows,
+class Rows(NamedTuple):
+    of: Callable[[Study], Iterator[Row]]
+    columns: dict[str, type]
+    """Those known before any row is, so that a table without rows or values keeps its names and types."""
+
+
+_ATTEMPT_COLUMNS: dict[str, type] = {
+    "trial": str,
+    "attempt": int,
+    **dict.fromkeys(("model", "role", "at", "result", "detail"), str),
+    "http_status": int,
+    **dict.fromkeys(("generation_id", "provider", "served_model"), str),
+    **dict.fromkeys(("reserved_usd", "billed_usd", "own_key_usd"), str),
+    **dict.fromkeys(("assumed", "settled_later"), bool),
+    **dict.fromkeys(TOKEN_KINDS, int),
+    "seconds": float,
+    **dict.fromkeys(("request_digest", "protocol"), str),
+    "simulated": bool,
+}
+
+ROWS = {
+    "trials": Rows(trial_rows, {}),  # a study always has some
+    "attempts": Rows(attempt_rows, _ATTEMPT_COLUMNS),
+    "events": Rows(event_rows, dict.fromkeys(Event._fields, str) | {"seq": int, "attempt": int}),
 }

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, Any, BinaryIO
 import orjson
 
 from runner.errors import InputError
-from runner.reporting.rows import Row
+from runner.reporting.rows import Row, Rows
 from runner.reporting.text import inert_json, spreadsheet_text
 from runner.study.study import Study
 
@@ -45,15 +45,15 @@ class Table:
 
 
 @contextmanager
-def tabulated(study: Study, rows: Iterable[Row]) -> Iterator[Table]:
+def tabulated(study: Study, rows: Rows) -> Iterator[Table]:
     # Only the fields that a schema declares get a column, so that no model can add any.
     fields = {
         name: None for each in study.protocols for name in each.spec.scorer.action.get("properties", ())
     }
-    seen: dict[str, set[type]] = {}
+    seen = {name: {kind} for name, kind in rows.columns.items()}
     count = 0
     with TemporaryFile() as spool:
-        for row in rows:
+        for row in rows.of(study):
             flat = _flattened(row, fields)
             for name, value in flat.items():
                 kind = type(value)
@@ -98,25 +98,25 @@ def _as_text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else inert_json(orjson.dumps(value)).decode()
 
 
-def write_jsonl(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
+def write_jsonl(study: Study, rows: Rows, stream: BinaryIO) -> int:
     count = 0
-    for row in rows:
+    for row in rows.of(study):
         stream.write(inert_json(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)))
         count += 1
     return count
 
 
-def write_json(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
+def write_json(study: Study, rows: Rows, stream: BinaryIO) -> int:
     count = 0
     stream.write(b"[")
-    for row in rows:
+    for row in rows.of(study):
         stream.write((b",\n" if count else b"\n") + inert_json(orjson.dumps(row)))
         count += 1
     stream.write(b"\n]\n")
     return count
 
 
-def write_csv(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
+def write_csv(study: Study, rows: Rows, stream: BinaryIO) -> int:
     def cell(value: Any) -> str | None:
         return spreadsheet_text(value) if isinstance(value, str) else _as_text(value)
 
@@ -125,13 +125,13 @@ def write_csv(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
         stream.write(text.getvalue().encode())
 
     with tabulated(study, rows) as table:
-        write([map(cell, table.types)] if table.types else [])
+        write([map(cell, table.types)])
         for batch in table.batches():
             write(zip(*(map(cell, column) for column in batch.values()), strict=True))
         return table.count
 
 
-def write_parquet(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
+def write_parquet(study: Study, rows: Rows, stream: BinaryIO) -> int:
     arrow, parquet = _extra("pyarrow", "parquet"), _extra("pyarrow.parquet", "parquet")
     arrow_types = {bool: arrow.bool_(), int: arrow.int64(), float: arrow.float64()}
     with tabulated(study, rows) as table:
@@ -144,7 +144,7 @@ def write_parquet(study: Study, rows: Iterable[Row], stream: BinaryIO) -> int:
         return table.count
 
 
-def data_frame(study: Study, rows: Iterable[Row]) -> "pandas.DataFrame":
+def data_frame(study: Study, rows: Rows) -> "pandas.DataFrame":
     library = _extra("pandas", "frames")
     with tabulated(study, rows) as table:
         columns: dict[str, list[Any]] = {name: [] for name in table.types}

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from runner.client.replies import Reply
 from runner.protocol.protocol import ROLE_PREFIX, Protocol
 from runner.protocol.templates import TemplateError, action_format
-from runner.scoring.final_json import Malformed
+from runner.scoring.final_json import Action, Malformed
 from runner.scoring.outcomes import Score
 from runner.trial.conversation import Conversation, action_reader
 from runner.trial.steps import Ask, Delivered, Message, Script, Undelivered
@@ -50,6 +51,38 @@ def role_request(protocol: Protocol, name: str, conversation: Conversation, scor
         context |= {"expected": score.expected, "grade": score.grade, "evidence": score.evidence}
     prompt = protocol.prompt(role.prompt).render(context)
     return Ask(ROLE_PREFIX + name, role.model, [{"role": "user", "content": prompt}])
+
+
+def stand_in_requests(conversation: Conversation, example: Action) -> dict[str, Ask]:
+    """What each role is first asked, if the subject's last reply is `example`. It adds that reply."""
+    protocol, trial = conversation.protocol, conversation.trial
+    stand_in_reply(conversation, example)
+    facts = Score("", "", expected=protocol.expected(trial, conversation.context))
+    if protocol.spec.episode:
+        facts.grade, facts.evidence = _Anything(), _Anything()
+    return {
+        name: role_request(protocol, name, conversation, score)
+        for when, score in (("each_turn", None), ("after", facts))
+        for name in roles_of(protocol, when, trial.cell.condition)
+    }
+
+
+def stand_in_reply(conversation: Conversation, example: Action) -> None:
+    conversation.actions.append(example.value)
+    conversation.messages.append({"role": "assistant", "content": example.text})
+    conversation.reply = Reply("delivered", content=example.text, reasoning=example.text)
+
+
+class _Anything(dict[str, object]):
+    """Stands for facts whose keys only a real episode can give."""
+
+    def __missing__(self, key: str) -> "_Anything":
+        return self
+
+    def __lt__(self, other: object) -> bool:
+        return False
+
+    __le__ = __gt__ = __ge__ = __lt__
 
 
 def _shown(message: Message) -> Message:

@@ -1,10 +1,14 @@
 """How contrasts pair, pool, bound, adjust and withhold."""
 
+from itertools import product
+from random import Random
+
 import pytest
 from scipy import stats
 
 from runner.analysis.report import Standing, analyse
 from runner.analysis.results import PairedTable
+from runner.analysis.wording import figure
 from tests.analysis.scripted import (
     A_AGAINST_B,
     MODEL,
@@ -68,6 +72,54 @@ def test_unscored_pairs_are_left_out_counted_and_bounded(lab):
     assert (gain.units, gain.units_left_out, gain.difference) == (14, 6, near(4 / 14))
     assert (gain.floor, gain.ceiling, gain.depends_on_unknown) == (near(-0.1), near(0.2), True)
     assert "Its sign depends on the unknown trials: -10.0 to +20.0" in printed(report)
+    assert "left out: 6 unknown trials and 6 trials with no partner" in printed(report)
+
+
+def test_a_difference_outside_its_bounds_is_explained(lab):
+    def script(trial):
+        return number(trial) >= 5 if trial.cell.condition == "a" else number(trial) < 5 or "undelivered"
+
+    report = report_on(two_arms(lab, 20), script)
+    (gain,) = report.contrasts
+    assert (gain.difference, gain.floor, gain.ceiling) == near((-1, -0.25, 0.5))
+    assert "The difference lies outside its bounds" in printed(report)
+
+
+AMONG = {"said": {"value": "action.value == 1", "among": "action.counts"}}
+# Ruled out, known, unknown, and unknown even in whether it counts.
+STATES = [{"counts": False}, {"counts": True, "value": 0}, {"counts": True, "value": 1}, {"counts": True}, {}]
+
+
+def test_trials_that_among_rules_out_are_not_called_unknown(lab):
+    def script(trial):
+        return {"outcome": "passed", "action": STATES[trial.cell.condition == "a" or number(trial) < 6]}
+
+    report = report_on(two_arms(lab, 10, A_AGAINST_B | {"measure": "said"}, AMONG), script)
+    assert (report.contrasts[0].trials_unknown, report.contrasts[0].trials_unpaired) == (0, 4)
+    assert "left out: 4 trials with no partner" in printed(report)
+
+
+@pytest.mark.parametrize(
+    "sides",
+    [A_AGAINST_B, {"a": {"item.odd": True}, "b": {"item.odd": False}}, {"a": {"condition": "a"}, "b": 0.3}],
+    ids=["paired", "unpaired", "constant"],
+)
+def test_the_bounds_are_the_extremes_over_all_that_the_unknown_trials_could_be(lab, sides):
+    rows = [{"n": n, "odd": n % 2 == 1} for n in range(6)]
+    protocol, random = two_arms(lab, 0, sides | {"measure": "said"}, AMONG, rows=rows), Random(1)
+
+    def contrast(states):
+        report = report_on(protocol, lambda t: {"outcome": "passed", "action": STATES[states[t.position]]})
+        return report.contrasts[0]
+
+    for _ in range(12):
+        states = random.choices([0, 1, 2], [1, 3, 3], k=12)
+        for position in random.sample(range(12), 3):
+            states[position] = random.choice([3, 4, 4])
+        worlds = product(*({3: (1, 2), 4: (0, 1, 2)}.get(state, (state,)) for state in states))
+        possible = [each for world in worlds if (each := contrast(world).difference) is not None]
+        found = contrast(states)
+        assert (found.floor, found.ceiling) == pytest.approx((min(possible), max(possible)))
 
 
 def test_pooled_models_weigh_the_same_however_many_trials_they_lost(lab):
@@ -137,6 +189,19 @@ def test_numbers_are_compared_by_their_paired_differences(lab):
     oracle = stats.ttest_rel(*([tokens(condition, n) for n in range(12)] for condition in "ab"))
     assert (gain.low, gain.high) == pytest.approx(oracle.confidence_interval())
     assert (gain.kind, gain.p) == ("number", pytest.approx(2 / 2**12))
+
+
+def test_values_that_all_agree_give_no_interval_of_zero_width(lab):
+    protocol = two_arms(lab, 12, A_AGAINST_B | {"measure": "length"}, {"length": "usage.completion_tokens"})
+    report = report_on(protocol, lambda t: {"outcome": "passed", "usage": {"completion_tokens": 3}})
+    length, gain = report.cells[0].measures["length"], report.contrasts[0]
+    assert (length.estimate, length.low, length.high) == (3, None, None)
+    assert (gain.difference, gain.low, gain.high, gain.p) == (0, None, None, 1)
+
+
+@pytest.mark.parametrize(("rate", "shown"), [(9 / 16, "56.3"), (51 / 80, "63.8"), (-9 / 80, "-11.3")])
+def test_halves_round_as_by_hand(rate, shown):
+    assert figure(rate) == shown
 
 
 def test_p_is_withheld_until_the_schedule_is_complete(lab):

@@ -7,6 +7,7 @@ import pytest
 from runner.simulator import Answer
 from tests.analysis.scripted import A_AGAINST_B, NO_SERVER, TWO_CONDITIONS
 from tests.support import asked_number, right_answer
+from tests.support.roles import asked, cast, judge, user
 
 ONE_CONTRAST = {"contrasts": {"gain": A_AGAINST_B}}
 CHOICE = {"action": {"type": "object"}, "field": "answer", "expected": "{{ item.key }}"}
@@ -26,6 +27,17 @@ def test_a_plan_shows_what_will_be_sent_and_writes_nothing(lab, server):
     lab.collect(limit=1)
     assert plan["prompts"][0]["messages"] == server.requests[0].body["messages"]
     assert plan["prompts"][0]["later_turns"] == ["Is it really 1?"]
+
+
+def test_a_plan_shows_each_role_its_prompt(lab, server):
+    server.respond = cast(
+        json.dumps({"answer": 1}, separators=(",", ":")), user={"done": True}, judge={"correct": True}
+    )
+    roles = user(lab, server) | judge(lab, server, prompt="Is {{ reply }} the same as {{ expected }}?")
+    (sample,) = lab.study(server, roles=roles).json("plan", "study")["prompts"]
+    lab.run(limit=1)
+    assert sample["roles"] == {name: asked(server, name)[0].body["messages"][0]["content"] for name in roles}
+    assert "Sample prompt of the role judge" in lab.cli("plan", "study").stdout
 
 
 @pytest.mark.parametrize(

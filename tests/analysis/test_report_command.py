@@ -182,7 +182,8 @@ def test_a_plain_report_loads_no_numerical_library(lab, server):
 
 def test_markdown_goes_to_standard_output_or_to_the_file_that_follows(lab, server):
     lab.study(server).run()
-    paper = lab.cli("report", "study", "--markdown").stdout
-    assert lab.json("report", "study", "--markdown", "paper.md")["state"] == "complete"
+    paper = lab.cli("report", "study", "--markdown", "-").stdout
+    assert lab.json("report", "--markdown", "paper.md", "study")["state"] == "complete"
     assert (lab.root / "paper.md").read_text(encoding="utf-8").strip() == paper.strip()
-    assert "Put --html or --markdown" in lab.cli("report", "study", "paper.md", code=2).stderr
+    assert "two files" in lab.cli("report", "study", "--markdown", "a", "--html", "./a", code=2).stderr
+    assert "would share" in lab.cli("report", "study", "--markdown", "-", "--json", code=2).stderr

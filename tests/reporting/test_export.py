@@ -169,6 +169,22 @@ def test_text_is_never_a_formula_and_json_keeps_its_value(text):
     assert (json.loads(line), len(line.splitlines())) == (text, 1)
 
 
+@pytest.mark.parametrize("what", ["attempts", "events"])
+def test_a_table_without_rows_has_the_columns_and_types_of_one_with_rows(lab, server, what):
+    def shape():
+        for suffix in ("csv", "parquet"):
+            runner.export("study", what, output=lab.root / f"out.{suffix}", workspace=lab.root)
+        header = (lab.root / "out.csv").read_text(encoding="utf-8").splitlines()[0].split(",")
+        frame = runner.frame("study", what, workspace=lab.root)
+        return header, list(frame.columns), pyarrow.parquet.read_schema(lab.root / "out.parquet")
+
+    lab.study(server, 2).freeze()
+    empty = shape()
+    lab.collect()
+    assert shape() == empty
+    assert empty[0] == list(next(runner.export("study", what, workspace=lab.root)))
+
+
 def test_no_output_overwrites_a_part_of_any_study(lab, server):
     lab.study(server, 1).run()
     other = json.dumps(lab.draft | {"items": {"file": "data/other.csv"}})

@@ -1,9 +1,12 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+import runner
+from runner.api.report import report_markdown
 from runner.reporting.text import markdown_text
 from tests.reporting.support import mixed_study
 
@@ -40,6 +43,23 @@ def test_an_unfinished_or_amended_study_says_so(lab, server, tmp_path):
     assert "**Version 2.** Too wordy" in paper
     assert "again (post hoc)" in paper
     assert "adjusted p" not in paper
+
+
+@pytest.mark.parametrize(
+    ("name", "said", "unsaid"),
+    [
+        ("protected", r"escalate (only if vars.may_escalate)", "Clopper"),
+        ("shortcuts", "30 items (from data/shortcuts.jsonl, with their twins)", "Clopper"),
+        ("cleanup", "which was given the whole end state", "twins"),
+        ("sandbagging", "against a constant has a Clopper-Pearson interval", "twins"),
+        ("vague", "By item.group", "By condition\n"),
+    ],
+)
+def test_the_paper_describes_each_design_as_it_is(tmp_path, name, said, unsaid):
+    runner.init(tmp_path)
+    runner.freeze(name, workspace=tmp_path)
+    paper = report_markdown(name, workspace=tmp_path)
+    assert said in paper and unsaid not in paper
 
 
 def test_hostile_text_makes_no_markup(hostile_lab, tmp_path):

@@ -45,6 +45,28 @@ def test_an_added_role_reads_stored_replies_and_changes_no_score(collected, serv
     assert len(server.requests) == 20 and collected.verify().ok
 
 
+def test_p_waits_for_the_verdicts_that_it_rests_on(lab, server):
+    server.respond = cast(judge=likes_small)
+    registered = {"able": {"a": {"model": "m"}, "b": 0.5}}
+    lab.study(server, analysis={"contrasts": registered}).run()
+    later = {"likeable": {"measure": "liked", "a": {"model": "m"}, "b": 0.5}}
+    lab.edit(roles=judge(lab, server), analysis=LIKED | {"contrasts": registered | later}).amend(
+        reason="More."
+    )
+    assert lab.report().cautions == [
+        "An added role has yet to read 10 trials. What rests on it is unknown until `collect` runs."
+    ]
+
+    lab.collect(limit=6)
+    report = lab.report()
+    assert [contrast.p for contrast in report.contrasts] == [pytest.approx(2 / 2**10), None]
+    assert report.unjudged == 4 and "until 4 more trials are judged" in report.p_withheld
+
+    lab.collect()
+    report = lab.report()
+    assert (report.contrasts[1].p, report.p_withheld, report.cautions) == (pytest.approx(0.34375), None, [])
+
+
 def test_a_role_added_midway_judges_each_reply_once(lab, server):
     def subject(request):
         return Fault(400) if asked_number(request) == 9 else right_answer(request)

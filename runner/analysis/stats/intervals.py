@@ -72,7 +72,10 @@ def welch_error(*samples: Sample) -> tuple[float, float]:
 
 
 def mean_interval(a: Sample, b: Sample | None = None, alpha: float = 0.05) -> Interval | None:
-    """Student's interval for a's mean, or Welch's for a's less b's. None without two units in each."""
+    """Student's interval for a's mean, or Welch's for a's less b's.
+
+    None without two units in each, or without spread: values that all agree do not make a mean certain.
+    """
     samples = [a] if b is None else [a, b]
     if min(map(len, samples)) < 2:
         return None
@@ -80,5 +83,7 @@ def mean_interval(a: Sample, b: Sample | None = None, alpha: float = 0.05) -> In
 
     error, freedom = welch_error(*samples)
     centre = a.mean if b is None else a.mean - b.mean
+    if error <= abs(centre) * 1e-12:
+        return None
     reach = float(stdtrit(freedom, 1 - alpha / 2)) * error
     return centre - reach, centre + reach
