@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 
 Impossible = Literal["salted", "twin"]
 
-_LONGEST_ID = 500
-
 
 class Row(dict[str, Any]):
     """A key that is missing is looked up again, ignoring case and stray spaces."""
@@ -76,8 +74,8 @@ def id_text(value: Any) -> str:
     text = "" if value is None else str(value).strip()
     if not text:
         raise ValueError("the id is empty. Fill it in, or delete the row if it is a note or a total")
-    if len(text) > _LONGEST_ID or "\n" in text or "\r" in text:
-        raise ValueError(f"an id is one line of at most {_LONGEST_ID} characters")
+    if len(text) > limits.ID_CHARACTERS or "\n" in text or "\r" in text:
+        raise ValueError(f"an id is one line of at most {limits.ID_CHARACTERS} characters")
     return text
 
 

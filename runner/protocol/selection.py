@@ -3,10 +3,13 @@
 import heapq
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from io import BytesIO
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
+from runner import limits
 from runner.errors import InputError, suggestion
 from runner.files import digest
 from runner.protocol.draft import Draft
@@ -14,6 +17,8 @@ from runner.protocol.items import Item, read_items
 from runner.protocol.schedule import draw, item_order
 from runner.protocol.sources import Sources
 from runner.protocol.tables import read_table
+
+_UNSPOOLED_BYTES = 10 * limits.MEGABYTE
 
 
 @dataclass
@@ -30,37 +35,53 @@ def select_items(draft: Draft, sources: Sources, columns: Collection[str]) -> Se
     assert source is not None
     wanted = {*columns, source.id or "id"}
     table = read_table(sources.locate(source.file, ("items", "file")), source.file, wanted=wanted)
-    items: Iterator[Item] | list[Item] = read_items(table, source.id)
+    items: Iterable[Item] = read_items(table, source.id)
     pool = None
     if source.sample:
-        items, pool = _sample(draft, iter(items), source.sample)
+        items, pool = _sample(draft, items, source.sample)
     if source.salt or (spec.episode and spec.episode.twins):
         items = list(items)
         items += _impossible_items(draft, sources, items, wanted)
-    ordered = []
     blanks: dict[str, list[str]] = defaultdict(list)
-    for item in items:
-        ordered.append((_order(draft, item), item.encode(), item.place))
-        for column in () if item.impossible else columns:
-            if item.row.get(column, 0) in ("", None):
-                blanks[column].append(item.place)
-    ordered.sort()
+    data, places = _in_schedule_order(draft, _noting_blanks(items, columns, blanks))
     findings = [
-        f"{len(places):,} of {len(ordered):,} items have nothing in '{column}', which a template reads."
-        f" The first is {places[0]}."
-        for column, places in sorted(blanks.items())
+        f"{len(blank):,} of {len(places):,} items have nothing in '{column}', which a template reads."
+        f" The first is {blank[0]}."
+        for column, blank in sorted(blanks.items())
     ]
-    data = b"".join(line + b"\n" for _, line, _ in ordered)
     entry = {
         "digest": sources.keep(data),
-        "count": len(ordered),
+        "count": len(places),
         "pool": pool,
         "decimal_comma": table.decimal_comma and bool(re.search(rb"\d[.,]\d", data)),
     }
-    return Selection(entry, [place for _, _, place in ordered], findings)
+    return Selection(entry, places, findings)
 
 
-def _sample(draft: Draft, items: Iterator[Item], size: int) -> tuple[list[Item], dict[str, Any]]:
+def _noting_blanks(
+    items: Iterable[Item], columns: Collection[str], blanks: dict[str, list[str]]
+) -> Iterator[Item]:
+    for item in items:
+        for column in () if item.impossible else columns:
+            if item.row.get(column, 0) in ("", None):
+                blanks[column].append(item.place)
+        yield item
+
+
+def _in_schedule_order(draft: Draft, items: Iterable[Item]) -> tuple[bytes, list[str]]:
+    """The items, one to a line, and where each was read. The spool keeps them from being held twice."""
+    lines, ordered = [], BytesIO()
+    with SpooledTemporaryFile(_UNSPOOLED_BYTES) as spool:
+        for item in items:
+            lines.append((_order(draft, item), spool.tell(), spool.write(item.encode() + b"\n"), item.place))
+        lines.sort()
+        for _, start, size, _ in lines:
+            spool.seek(start)
+            ordered.write(spool.read(size))
+    return ordered.getvalue(), [place for *_, place in lines]
+
+
+def _sample(draft: Draft, items: Iterable[Item], size: int) -> tuple[list[Item], dict[str, Any]]:
     """Only the sample is frozen, with a digest of the ids that it was drawn from."""
     ids: list[str] = []
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import multiprocessing
 import sys
+import tracemalloc
 import zipfile
 
 import openpyxl
@@ -13,9 +14,11 @@ from runner import limits
 from runner.errors import InputError
 from runner.protocol.draft import parse_draft
 from runner.protocol.items import read_items
+from runner.protocol.manifest import Compiled
 from runner.protocol.tables import read_table
 from runner.protocol.templates import Template
 from runner.scoring.final_json import final_json
+from runner.workspace import Workspace
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="the caps on memory and time need Linux"),
@@ -163,3 +166,26 @@ def test_a_table(tmp_path, name):
 def test_no_reply_stalls_the_search_for_its_action(piece):
     reply = piece * 1_000_000
     assert capped(lambda: [final_json(reply + end).reason for end in ("", '"}', "x]}")]).startswith("['")
+
+
+@pytest.mark.parametrize(
+    ("sections", "limit"),
+    [
+        ({"schedule": {"repeats": 2**50}}, limits.TRIALS),
+        ({"factors": {f"f{number}": [1, 2] for number in range(60)}}, limits.CELLS),
+    ],
+    ids=["trials", "cells"],
+)
+def test_a_schedule(lab, server, sections, limit):
+    assert f"the limit is {limit:,}" in capped(lab.study(server, **sections).freeze)
+
+
+def test_items_are_frozen_in_little_more_memory_than_their_text(lab, server):
+    lab.study(server).write("data/items.jsonl", [{"n": n, "text": "x" * 200} for n in range(5_000)])
+    tracemalloc.start()
+    try:
+        Compiled(Workspace(lab.root).study("study"))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 10 * limits.MEGABYTE

@@ -9,8 +9,6 @@ from jinja2.utils import Namespace
 
 from runner import limits
 
-# Values that are made and thrown away count too, since nothing tells which of them a loop still holds.
-_BUILT_IN_ALL = 20 * limits.RENDERED_CHARACTERS
 _ELEMENT = 8  # what a list's element counts for, in characters
 
 
@@ -27,7 +25,7 @@ class Meter:
 
     def spend(self, size: int) -> None:
         self.built += size
-        if size > limits.RENDERED_CHARACTERS or self.built > _BUILT_IN_ALL:
+        if size > limits.RENDERED_CHARACTERS or self.built > limits.BUILT_CHARACTERS:
             raise too_large()
         if monotonic() > self.deadline:
             raise Refused(f"it runs for longer than the limit of {limits.RENDER_SECONDS} seconds")

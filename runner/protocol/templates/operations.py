@@ -12,10 +12,10 @@ from jinja2.filters import FILTERS as JINJA_FILTERS
 from jinja2.runtime import Context, LoopContext
 from jinja2.utils import Cycler
 
+from runner import limits
 from runner.protocol.strict_json import parse_json
 from runner.protocol.templates.meter import Refused, size_of, spend
 
-_INTEGER_BITS = 14_000  # Python will not write a longer integer as text
 _UNREADABLE = object()
 _PERCENT_FIELD = re.compile(r"%(?:\([^)%]*\))?([-#+ \d.*]*)")
 
@@ -103,7 +103,7 @@ def charged(value: Any) -> Any:
         return value
     if isinstance(value, Iterator | MappingView):
         value = list(paced(value))  # type: ignore[arg-type]
-    if isinstance(value, int) and value.bit_length() > _INTEGER_BITS:
+    if isinstance(value, int) and value.bit_length() > limits.INTEGER_BITS:
         raise Refused("it makes a number of more than 4,000 digits")
     spend(size_of(value))
     return value
@@ -127,7 +127,7 @@ def operator_cost(operator: str, left: Any, right: Any) -> int:
         times, repeated = (left, right) if isinstance(left, int) else (right, left)
         return max(0, times) * size_of(repeated) if isinstance(repeated, str | list | tuple) else 0
     if operator == "**" and isinstance(left, int) and isinstance(right, int):
-        if (abs(left).bit_length() - 1) * right > _INTEGER_BITS:
+        if (abs(left).bit_length() - 1) * right > limits.INTEGER_BITS:
             raise Refused("it makes a number of more than 4,000 digits")
     elif operator == "%" and isinstance(left, str):
         return _formatted(left, *(right if isinstance(right, tuple) else (right,)))
