@@ -13,6 +13,11 @@ def to_usd(nano: int) -> str:
     return f"{'-' if nano < 0 else ''}{dollars}.{f'{fraction:09d}'.rstrip('0'):0<2}"
 
 
+def decimal_text(amount: Decimal) -> str:
+    """With no exponent and no trailing zero, so that equal amounts are equal text."""
+    return f"{amount.normalize():f}"
+
+
 def dollars(usd: str | None) -> str:
     """For reading, not for adding up: cents from a dollar on, and three digits below."""
     if usd is None:

@@ -10,10 +10,9 @@ from pydantic_core import ErrorDetails
 from runner import limits
 from runner.errors import InputError, suggestion
 from runner.protocol.draft_yaml import Document, Key, read_yaml
+from runner.protocol.schema.model import Model
 from runner.protocol.schema.spec import Spec
 from runner.protocol.text import check_size, decode_text
-
-__all__ = ["Draft", "decode_text", "parse_draft"]
 
 _MOST_FAULTS_SHOWN = 10
 _EXPECTED: Key = ("scorer", "expected")
@@ -129,7 +128,10 @@ def _homes(name: object, section: type[BaseModel] = Spec, path: str = "") -> lis
 def _cause(fault: ErrorDetails, key: Key) -> str:
     kind, given = fault["type"], fault["input"]
     if kind == "extra_forbidden":
-        hint = suggestion(str(key[-1])[:100], _section_at(key[:-1]).model_fields)
+        section = _section_at(key[:-1])
+        hint = suggestion(str(key[-1])[:100], section.model_fields)
+        if section is Model and not hint.startswith("Did you mean"):
+            hint = f"Fields of the request, such as `temperature`, go under `params`. {hint}"
         if homes := _homes(key[-1]):
             hint = f"It belongs {' or '.join(homes[:2])}."
         return f"unknown key. {'Put a space after the colon.' if ':' in str(key[-1]) else hint}"
@@ -142,6 +144,10 @@ def _cause(fault: ErrorDetails, key: Key) -> str:
     if kind == "literal_error":
         choices = re.findall("'([^']*)'", fault["ctx"]["expected"])
         return f"{given!r:.60} is not valid here. {suggestion(str(given)[:100], choices)}"
+    if kind == "model_type" and isinstance(given, str):
+        required = [name for name, field in _section_at(key).model_fields.items() if field.is_required()]
+        if len(required) == 1:
+            return f"give {_KINDS['model']}, such as `{required[0]}: {given:.60}`"
     if kind.endswith(("_type", "_parsing")) and (wanted := _KINDS.get(kind.partition("_")[0])):
         return f"it has no value. Give {wanted}" if given is None else f"give {wanted}, not {given!r:.60}"
     if kind in ("too_short", "string_too_short"):

@@ -34,7 +34,7 @@ def read_number(text: str) -> Decimal | None:
     return _read(text.strip(), _WITH_POINT)
 
 
-def plain(number: Decimal) -> str:
+def _spelt(number: Decimal) -> str:
     text = f"{number:f}"
     return "0" if not number else text.rstrip("0").rstrip(".") if "." in text else text
 
@@ -52,7 +52,7 @@ def member(value: Any) -> str | None:
         return None if _SURROGATE.search(value) else folded(value)
     if isinstance(value, int | float | Decimal):
         number = Decimal(str(value))
-        return plain(number) if number.is_finite() and abs(number.adjusted()) <= _LONGEST_NUMBER else None
+        return _spelt(number) if number.is_finite() and abs(number.adjusted()) <= _LONGEST_NUMBER else None
     return None
 
 
@@ -73,16 +73,16 @@ def _number(text: str, decimal_comma: bool) -> str:
         if with_point is not None and with_point != with_comma:
             low, high = sorted((with_point, with_comma), key=abs)
             raise ValueError(
-                f"'{text}' could be {plain(low)} or {plain(high)} in a file with semicolons. "
-                f"Write {plain(high)}, or {f'{low:f}'.replace('.', ',')}0"
+                f"'{text}' could be {_spelt(low)} or {_spelt(high)} in a file with semicolons. "
+                f"Write {_spelt(high)}, or {f'{low:f}'.replace('.', ',')}0"
             )
-        return plain(with_comma)
+        return _spelt(with_comma)
     if with_point is not None:
-        return plain(with_point)
+        return _spelt(with_point)
     if with_comma is not None:
         raise ValueError(
             f"'{text}' has a decimal comma, which is read only from a file with semicolons. "
-            f"Write {plain(with_comma)}"
+            f"Write {_spelt(with_comma)}"
         )
     raise ValueError(f"{text[:60]!r} is not a number. Give the number alone, or use `match: text`")
 

@@ -10,12 +10,14 @@ from runner.errors import InputError
 from runner.files import digest
 from runner.protocol.consistency import check_consistency
 from runner.protocol.draft import parse_draft
+from runner.protocol.draft_yaml import Key
 from runner.protocol.protocol import MANIFEST_FORMAT, RULES, Protocol
 from runner.protocol.schedule import Trial
 from runner.protocol.selection import select_items
-from runner.protocol.sources import Key, Sources
+from runner.protocol.sources import Sources
 from runner.protocol.stamps import remember
 from runner.protocol.templates import Expression, Template, TemplateError
+from runner.protocol.truth_tests import check_truth_tests
 from runner.workspace import StudyPaths
 
 
@@ -35,11 +37,13 @@ class Compiled:
         check_consistency(draft)
         self.sources = sources = Sources(paths.workspace, draft)
         texts = {path: sources.add_template(path, key) for key, path in self._prompt_files()}
-        columns = {column for path, text in texts.items() for column in Template(text, path).columns}
+        templates = [Template(text, path) for path, text in texts.items()]
         if spec.scorer.expected is not None:
-            columns |= Template(spec.scorer.expected, draft.place(("scorer", "expected"))).columns
-        if spec.scorer.passed is not None:
-            Expression(spec.scorer.passed, draft.place(("scorer", "passed")))
+            templates.append(Template(spec.scorer.expected, draft.place(("scorer", "expected"))))
+        expressions = [
+            Expression(source, draft.place(key)) for key, source in self._expressions() if source is not None
+        ]
+        columns = {column for template in templates for column in template.columns}
         self.repeats_differ = any("shuffle" in text for text in (*texts.values(), spec.model_dump_json()))
         self._selection = select_items(draft, sources, columns) if spec.items else None
         self.findings = self._selection.findings if self._selection else []
@@ -56,6 +60,7 @@ class Compiled:
             raise draft.error(
                 ("schedule",), f"this makes {trials:,} trials, and the limit is {limits.TRIALS:,}."
             )
+        check_truth_tests(protocol, [*templates, *expressions])
         self._add_task_folders(protocol)
 
     def protocol(self, version: int = 1, amendment: dict[str, Any] | None = None) -> Protocol:
@@ -75,10 +80,13 @@ class Compiled:
         return ((protocol.schedule.trial(first + cell), repeats) for first in firsts for cell in range(cells))
 
     def item_error(self, protocol: Protocol, trial: Trial, cause: object) -> InputError:
-        if not self._selection:
-            return InputError(str(cause))
-        index = trial.position // (len(protocol.cells) * protocol.spec.schedule.repeats)
-        return InputError(f"{str(cause).rstrip()}\nThe item is {self._selection.places[index]}.")
+        where = []
+        if self._selection:
+            index = trial.position // (len(protocol.cells) * protocol.spec.schedule.repeats)
+            where.append(f"The item is {self._selection.places[index]}.")
+        if len(protocol.spec.conditions) > 1:
+            where.append(f"The condition is '{trial.cell.condition}'.")
+        return InputError(f"{str(cause).rstrip()}\n{' '.join(where)}".rstrip())
 
     def _prompt_files(self) -> Iterator[tuple[Key, str]]:
         for name, condition in self.draft.spec.conditions.items():
@@ -88,6 +96,15 @@ class Compiled:
                 yield ("conditions", name, "user"), path
         for name, role in self.draft.spec.roles.items():
             yield ("roles", name, "prompt"), role.prompt
+
+    def _expressions(self) -> Iterator[tuple[Key, str | None]]:
+        spec = self.draft.spec
+        yield ("scorer", "passed"), spec.scorer.passed
+        for name, measure in spec.analysis.measures.items():
+            yield ("analysis", "measures", name, "value"), measure.value
+            yield ("analysis", "measures", name, "among"), measure.among
+        for tool, rule in spec.episode.only_if.items() if spec.episode else ():
+            yield ("episode", "only_if", tool), rule
 
     def _add_task_folders(self, protocol: Protocol) -> None:
         if not (episode := protocol.spec.episode):

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner import limits
-from runner.errors import InputError, suggestion
+from runner.errors import suggestion
 from runner.files import digest, file_digest
-from runner.protocol.draft import Draft, decode_text
+from runner.protocol.draft import Draft
+from runner.protocol.draft_yaml import Key
 from runner.protocol.stamps import stamp
+from runner.protocol.text import check_size, decode_text
 from runner.workspace import Workspace
-
-Key = tuple[str | int, ...]
 
 _LITTER = {"__pycache__", ".DS_Store", "Thumbs.db"}
 
@@ -47,7 +47,8 @@ class Sources:
         text = decode_text(_read(self.locate(relative, key), relative, limits.TEMPLATE_BYTES), relative)
         if not text.strip():
             raise self._draft.error(key, f"{relative} is empty.")
-        text = text.rstrip("\n")  # editors add a last line end unasked
+        words = text.rstrip()
+        text = words + text[len(words) :].partition("\n")[0]  # editors add blank lines at the end unasked
         self.files[relative] = self.keep(text.encode())
         return text
 
@@ -80,6 +81,5 @@ class Sources:
 
 
 def _read(path: Path, label: str, limit: int) -> bytes:
-    if path.stat().st_size > limit:
-        raise InputError(f"{label} is larger than the limit of {limit // limits.MEGABYTE} MB.")
+    check_size(path.stat().st_size, limit, label)
     return path.read_bytes()

@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 
 from runner.errors import InputError
-from runner.protocol.draft import decode_text, parse_draft
+from runner.protocol.draft import parse_draft
+from runner.protocol.text import decode_text
 
 DRAFT = """\
 conditions:
@@ -127,6 +128,9 @@ def test_anchors_and_merges():
             "analysis: {measures: {m: {valu: x}}}\nstop:",
             "measures.m.valu: unknown key. Did you mean",
         ),
+        ("{user: prompts/direct.md}", "prompts/direct.md", "such as `user: prompts/direct.md`"),
+        ("512", "512\n    temperature: 0", "line 8, models.mini.temperature: unknown key. Fields of the"),
+        ("512", "512\n    params:\n      top_p: 0,9", "line 8, models.mini.params: give 'top_p' as a number"),
         ("  direct:", "  a b:", "line 2, conditions.a b: a name starts with"),
     ],
 )

@@ -145,3 +145,43 @@ def test_a_shuffle_agrees_with_expected_in_every_cell(lab, server):
     assert lab.run().outcomes["passed"] == 24
     assert len(set(letters)) > 1
     assert all(letters.count(letter) % 2 == 0 for letter in letters)
+
+
+def test_a_fault_in_one_condition_names_it(lab, server):
+    polite = {"user": "prompts/ask.md", "vars": {"please": True}}
+    lab.study(server, conditions={"plain": {"user": "prompts/ask.md"}, "polite": polite})
+    lab.write("prompts/ask.md", "Say {{ item.n }}{% if vars.please %}, please{% endif %}.")
+    assert refusal(lab).endswith("The condition is 'plain'.")
+
+
+def test_with_no_schema_the_model_is_told_the_scored_field(lab, server):
+    lab.study(server, 1, scorer=SCORER).write("prompts/ask.md", "Say {{ item.n }}. {{ action_format }}")
+    lab.run()
+    assert server.requests[0].prompt.endswith('{"type": "object", "required": ["answer"]}')
+
+
+def with_yes_and_no(lab, server, prompt, **sections):
+    lab.study(server, items={"file": "data/flags.csv"}, factors={"hint": ["yes", "no"]}, **sections)
+    lab.write("data/flags.csv", "n,Is hard,clue\n1,TRUE,odd\n2,FALSE,no\n3,,\n")
+    lab.write("prompts/ask.md", "Say {{ item.n }}. " + prompt)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "sections", "words"),
+    [
+        ("{% if vars.hint %}Think.{% endif %}", {}, "prompts/ask.md: it asks whether vars.hint is true"),
+        ("{{ 'Think.' if item.n and not vars.hint }}", {}, 'vars.hint != "no"'),
+        ("{% if item['is hard'] | default(false) %}Think.{% endif %}", {}, "the text 'FALSE'"),
+        ("", {"analysis": {"measures": {"m": {"value": "passed", "among": "item['Is hard']"}}}}, "m.among"),
+    ],
+)
+def test_the_text_no_is_never_taken_for_true(lab, server, prompt, sections, words):
+    with_yes_and_no(lab, server, prompt, **sections)
+    assert words in refusal(lab)
+
+
+def test_text_may_be_compared_or_tested_for_being_filled_in(lab, server):
+    with_yes_and_no(lab, server, "{% if vars.hint == 'yes' and item.clue %}{{ item.clue }}{% endif %}")
+    lab.run()
+    clues = sorted(request.prompt[len("Say 1. ") :] for request in server.requests)
+    assert clues == ["", "", "", "", "no", "odd"]

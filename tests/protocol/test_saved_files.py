@@ -28,12 +28,13 @@ def frozen(root, change=lambda text: text):
 @pytest.mark.parametrize(
     "change",
     [
+        lambda text: text + "\n  \n",
         lambda text: text.replace("\n", "\r\n"),
         lambda text: "\ufeff" + text,
         lambda text: text.rstrip("\n"),
         lambda text: text.replace("id,question,answer\n", "My items,,\n\n ID,Question ,ANSWER\n,,\n"),
     ],
-    ids=["line ends", "byte-order mark", "no last line end", "title and header"],
+    ids=["blank last lines", "line ends", "byte-order mark", "no last line end", "title and header"],
 )
 def test_how_files_were_saved_leaves_the_hash_alone(tmp_path, change):
     assert frozen(tmp_path / "saved", change) == frozen(tmp_path / "clean")
@@ -52,3 +53,13 @@ def test_a_bad_row_is_refused_by_line_and_nothing_is_written(tmp_path, new, mess
     with pytest.raises(InputError, match=message):
         frozen(tmp_path, lambda text: text.replace("Two?,2", new))
     assert not (tmp_path / "protocols/frozen").exists()
+
+
+def test_a_checkout_with_windows_line_ends_sends_the_same_bytes(lab, server):
+    lab.study(server, 1, schedule={"repeats": 2}).write("prompts/ask.md", "Say {{ item.n }}.\nNow.\n")
+    lab.run(limit=1)
+    for name in ("protocols/study.yaml", "prompts/ask.md", "data/items.jsonl"):
+        lab.write(name, (lab.root / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert lab.collect().state == "complete"
+    before, after = server.requests
+    assert (after.raw, after.prompt) == (before.raw, "Say 0.\nNow.")

@@ -156,6 +156,11 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(load, name):
     assert message in str(refusal.value)
 
 
+def test_spaces_after_separators_are_dropped_though_a_quoted_cell_has_none(load):
+    [item] = load("typed.csv", 'id, question, answer\na,"Two, or three?", 007\n')
+    assert item.row == {"id": "a", "question": "Two, or three?", "answer": "007"}
+
+
 def test_a_title_is_told_from_a_header_when_no_column_is_wanted(load):
     assert [item.row for item in load("a.csv", "Problems\n" + CSV, wanted=())] == ROWS
 

@@ -15,13 +15,11 @@ from pydantic import (
     ValidationInfo,
 )
 
+from runner.money import decimal_text
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
-def _plain_decimal(amount: Decimal) -> str:
-    return f"{amount.normalize():f}"
 
 
 def _from_frozen_text(value: Any, info: ValidationInfo) -> Any:
@@ -66,7 +64,7 @@ Scalar = bool | Annotated[StrictInt, Field(gt=-(2**53), lt=2**53)] | float | str
 Count = Annotated[StrictInt, Field(ge=1, lt=2**53)]
 CountOrZero = Annotated[StrictInt, Field(ge=0, lt=2**53)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86_400)]
-Dollars = Annotated[Decimal, Field(ge=0, le=10**9), PlainSerializer(_plain_decimal)]
+Dollars = Annotated[Decimal, Field(ge=0, le=10**9), PlainSerializer(decimal_text)]
 # Canonical JSON sorts keys, and the model sees these in order, so the manifest holds them as text.
 OrderedJson = Annotated[
     dict[str, Any],

@@ -18,6 +18,13 @@ RESERVED_PARAMS = frozenset(
         *("stream", "stream_options", "usage"),
     }
 )
+# A server may ignore one of these if it comes as text, and the study would run with its default.
+_NUMERIC_PARAMS = frozenset(
+    {
+        *("temperature", "top_p", "top_k", "top_a", "min_p", "seed", "top_logprobs"),
+        *("frequency_penalty", "presence_penalty", "repetition_penalty"),
+    }
+)
 
 
 class Price(Section):
@@ -48,9 +55,12 @@ class Model(Section):
 
     @field_validator("params")
     @classmethod
-    def _no_reserved_params(cls, params: dict[str, object]) -> dict[str, object]:
+    def _usable_params(cls, params: dict[str, object]) -> dict[str, object]:
         if reserved := sorted(name for name in params if name.lower() in RESERVED_PARAMS):
             raise ValueError(f"'{reserved[0]}' cannot be set here, since the pin and the budget rest on it")
+        for name, value in params.items():
+            if name in _NUMERIC_PARAMS and isinstance(value, str):
+                raise ValueError(f"give '{name}' as a number, with a point and no quotes, not {value!r:.60}")
         return params
 
     @model_validator(mode="after")

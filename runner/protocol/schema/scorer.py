@@ -35,7 +35,9 @@ ActionSchema = Annotated[OrderedJson, AfterValidator(_object_schema)]
 
 
 class Scorer(Section):
-    action: ActionSchema = Field({"type": "object"}, description="The JSON Schema of the final object.")
+    action: ActionSchema = Field(
+        {"type": "object"}, description="The JSON Schema of the final object. By default it requires `field`."
+    )
     field: str | None = Field(None, description="The key of the action that is compared with `expected`.")
     expected: Text | None = Field(None, description="A template for the right answer, if there is one.")
     match: Literal["exact", "text", "number", "set"] = Field("exact", description="How the two are compared.")
@@ -43,6 +45,14 @@ class Scorer(Section):
         False, description="The action may say `status`: `done`, `impossible`, `gave_up` or `refused`."
     )
     passed: str | None = Field(None, description="An expression that decides a pass, in place of `field`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _asks_for_its_field(cls, scorer: Any) -> Any:
+        # Or else `action_format` would not tell the model which key is scored.
+        if isinstance(scorer, dict) and isinstance(scorer.get("field"), str):
+            return {"action": {"type": "object", "required": [scorer["field"]]}, **scorer}
+        return scorer
 
     @model_validator(mode="after")
     def _comparable(self) -> Self:

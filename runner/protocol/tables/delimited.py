@@ -56,7 +56,7 @@ def _is_spaced(glimpse: list[list[str]]) -> bool:
     header = glimpse[0]
     if len(header) < 2 or not all(cell.startswith(" ") for cell in header[1:]):
         return False
-    return all(cells[1].startswith(" ") for cells in glimpse[1:2] if len(cells) > 1)
+    return all(any(cell.startswith(" ") for cell in cells[1:]) for cells in glimpse[1:2])
 
 
 def _fit(glimpse: list[list[str]], wanted: frozenset[str]) -> tuple[int, bool, int]:

@@ -13,6 +13,7 @@ from runner import limits
 from runner.errors import InputError, suggestion
 from runner.protocol.templates.environment import Metering, Sandbox
 from runner.protocol.templates.meter import METER, Meter
+from runner.protocol.templates.references import Reference, columns_read, taken_as_truths
 
 __all__ = ["Expression", "Template", "TemplateError", "action_format"]
 
@@ -23,23 +24,13 @@ class TemplateError(InputError):
     """A template or expression cannot be read, or cannot be computed for this context."""
 
 
-def _columns(tree: nodes.Template) -> frozenset[str]:
-    methods = {id(call.node) for call in tree.find_all(nodes.Call)}
-    found = set()
-    for node in tree.find_all((nodes.Getattr, nodes.Getitem)):
-        match node:
-            case nodes.Getattr(node=nodes.Name(name="item"), attr=column) if id(node) not in methods:
-                found.add(column)
-            case nodes.Getitem(node=nodes.Name(name="item"), arg=nodes.Const(value=str(column))):
-                found.add(column)
-    return frozenset(found)
-
-
 class _Program:
     names: frozenset[str]
     """The top-level names that it reads."""
     columns: frozenset[str]
     """The columns of `item` that it names, those that it can do without included."""
+    tested: frozenset[Reference]
+    """What it takes for true or false."""
 
     def __init__(self, source: str, label: str) -> None:
         self.source = source
@@ -48,7 +39,8 @@ class _Program:
             raise self._error(f"it is longer than the limit of {limits.TEMPLATE_BYTES:,} characters")
         try:
             tree = self._parse()
-            self.columns = _columns(tree)
+            self.columns = columns_read(tree)
+            self.tested = self._tested(tree)
             Metering().visit(tree).set_environment(_SANDBOX)
             self.names = frozenset(meta.find_undeclared_variables(tree))
             self._compiled = _SANDBOX.from_string(tree)
@@ -62,6 +54,9 @@ class _Program:
 
     def _parse(self) -> nodes.Template:
         return _SANDBOX.parse(self.source)
+
+    def _tested(self, tree: nodes.Template) -> frozenset[Reference]:
+        return taken_as_truths(tree)
 
     def _run(self, values: Mapping[str, Any]) -> tuple[str, Context]:
         parent: Any = {**_SANDBOX.globals, **values} if self._uses_globals else values
@@ -124,6 +119,9 @@ class Expression(_Program):
             hint = " To compare, write ==." if stray.type == "assign" else ""
             raise TemplateSyntaxError(f"the expression ends before '{stray.value}'.{hint}", stray.lineno)
         return nodes.Template([nodes.Assign(nodes.Name("_result", "store"), expression, lineno=1)], lineno=1)
+
+    def _tested(self, tree: nodes.Template) -> frozenset[Reference]:
+        return taken_as_truths(tree, *(result.node for result in tree.find_all(nodes.Assign)))
 
     def _line(self, error: Exception) -> None:
         return None
