@@ -8,6 +8,7 @@ from runner.errors import InputError, suggestion
 
 DRAFT_SUFFIXES = (".yaml", ".yml")
 JOURNAL_SUFFIX = ".sqlite"
+_NO_STUDIES = "Work in the folder that holds protocols/, name it with --workspace, or give a journal's path."
 
 PathLike = str | os.PathLike[str]
 
@@ -31,7 +32,8 @@ class Workspace:
             default = self.root / "protocols" / f"{given.name}.yaml"
             paths = StudyPaths(self, str(name), drafts[0] if drafts else default)
         if not (paths.draft.is_file() and paths.name == paths.draft.stem) and paths.name not in self.names():
-            raise InputError(f"No study '{name}' in {self.root}. {suggestion(paths.name, self.names())}")
+            hint = suggestion(paths.name, self.names()) if self.names() else _NO_STUDIES
+            raise InputError(f"No study '{name}' in {self.root}. {hint}")
         return paths
 
     def names(self) -> list[str]:

@@ -79,6 +79,14 @@ def _sections(title: str, section: type[BaseModel], titles: dict[type, str]) -> 
     yield from nested
 
 
+def _shown_default(parameter: Any) -> str:
+    if isinstance(parameter.show_default, str):
+        return f" Default: {parameter.show_default}."
+    if not parameter.default or parameter.default is True:
+        return ""
+    return f" Default: `{getattr(parameter.default, 'value', parameter.default)}`."
+
+
 def _commands() -> Iterator[str]:
     for name, command in get_command(app).commands.items():
         usage, rows = [f"runner {name}"], []
@@ -93,10 +101,8 @@ def _commands() -> Iterator[str]:
                 )
             else:
                 usage.append(label if parameter.required or label[0] == "[" else f"[{label}]")
-            shown = parameter.default not in (None, False, True) and not callable(parameter.default)
-            default = f" Default: `{getattr(parameter.default, 'value', parameter.default)}`." * shown
             if parameter.name != "name":
-                rows.append(_row(f"`{label}`", f"{parameter.help or ''}{default}"))
+                rows.append(_row(f"`{label}`", f"{parameter.help or ''}{_shown_default(parameter)}"))
         table = ["| Argument or option | Meaning |\n|---|---|\n" + "\n".join(rows)] if rows else []
         yield "\n\n".join([f"## `{' '.join(usage)}`", " ".join(command.help.split()), *table])
 

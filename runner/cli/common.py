@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,10 +14,22 @@ from runner.reporting.text import plain as plain
 if TYPE_CHECKING:
     from rich.console import Console
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A study's name, or its draft's path.")]
-NameOrJournal = Annotated[
-    str, typer.Argument(metavar="NAME", help="A study's name, its draft's path, or a journal's path.")
-]
+
+def study_names(context: typer.Context, incomplete: str) -> list[str]:
+    """What the shell offers for NAME."""
+    from runner.workspace import Workspace
+
+    root = Path(context.find_root().params.get("workspace") or context.params.get("workspace") or HERE)
+    names = Workspace(root).names() if root.is_dir() else []
+    return [name for name in names if name.startswith(incomplete) and name.isprintable()]
+
+
+def _name_argument(description: str) -> Any:
+    return typer.Argument(metavar="NAME", help=description, autocompletion=study_names)
+
+
+Name = Annotated[str, _name_argument("A study's name, or its draft's path.")]
+NameOrJournal = Annotated[str, _name_argument("A study's name, its draft's path, or a journal's path.")]
 WorkspaceOption = Annotated[
     Path, typer.Option("--workspace", metavar="DIR", help="The workspace.", show_default="the current folder")
 ]

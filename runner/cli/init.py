@@ -8,7 +8,7 @@ from runner.cli.common import HERE, JsonOption, WorkspaceOption, command, print_
 _FIRST_EXAMPLE = "working"
 
 Directory = Annotated[
-    Path, typer.Argument(metavar="[DIR]", help="Where to lay it out.", show_default="the current folder")
+    Path, typer.Argument(metavar="DIR", help="Where to lay it out.", show_default="the current folder")
 ]
 
 

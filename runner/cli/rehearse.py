@@ -63,7 +63,7 @@ def _print_rehearsal(result: "Rehearsal", name: str, workspace: Path) -> None:
         bold=True,
         colour="yellow",
     )
-    say(f"To look closer: {command('export', result.name, workspace / result.workspace, 'trials')}")
+    say(f"To look closer: {command('show', result.name, workspace / result.workspace)}")
     say("\nFor a real run:", bold=True)
     for variable in result.missing_keys:
         say(f"  export {variable}=...")

@@ -182,6 +182,8 @@ class Simulator:
         reply = self.respond(received.body) if callable(self.respond) else self.respond
         if isawaitable(reply):
             reply = await reply
+        if not isinstance(reply, str | Answer | Fault):
+            raise TypeError(f"`respond` must give a reply's text, an Answer or a Fault, not {reply!r:.60}")
         return Answer(reply) if isinstance(reply, str) else reply
 
     async def _answer(

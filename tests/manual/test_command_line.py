@@ -44,9 +44,15 @@ def test_a_closed_pipe_ends_a_command_quietly(lab, server):
             assert process.stderr.read() == ""
 
 
-def test_the_shell_can_complete_a_command():
-    asking = {"_RUNNER_COMPLETE": "complete_bash", "COMP_WORDS": "runner fre", "COMP_CWORD": "1"}
-    assert subprocess.check_output([RUNNER], env=os.environ | asking, text=True).split() == ["freeze"]
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("fre", "freeze"), ("--workspace lab plan wor", "working"), ("report --workspace lab ze", "zeros")],
+)
+def test_the_shell_completes_commands_and_studies(tmp_path, typed, offered):
+    runner.init(tmp_path / "lab")
+    asking = {"COMP_WORDS": f"runner {typed}", "COMP_CWORD": str(len(typed.split()))}
+    environment = os.environ | asking | {"_RUNNER_COMPLETE": "complete_bash"}
+    assert subprocess.check_output([RUNNER], env=environment, cwd=tmp_path, text=True).split() == [offered]
 
 
 def on_a_terminal(lab, *arguments, **environment):

@@ -82,3 +82,8 @@ def test_a_pin_that_is_not_listed_and_a_wrong_key_are_refused():
 def test_a_mistake_in_a_script_is_raised():
     with pytest.raises(ZeroDivisionError), Simulator(lambda _: 1 / 0) as server:
         chat(server.base_url)
+
+
+def test_a_script_that_gives_no_reply_is_told_what_to_give():
+    with pytest.raises(TypeError, match="must give a reply's text"), Simulator(lambda _: {"a": 1}) as server:
+        ask(server, ["Hello"])
