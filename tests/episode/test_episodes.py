@@ -65,6 +65,18 @@ def test_a_sandbox_that_dies_ends_the_episode_and_buys_no_more_turns(lab, server
     assert len(server.requests) == 3
 
 
+def test_a_sandbox_that_is_killed_in_a_call_is_not_taken_for_its_output(lab, server):
+    draft(lab, server, [shell("touch begun; sleep 30"), DONE], timeouts={"tool": 60}).freeze()
+    with lab.spawn("collect", lab.name) as process:
+        wait_until(lambda: (folder := workspace_of(lab)) and (folder / "begun").exists())
+        children = Path(f"/proc/{process.pid}/task").glob("*/children")
+        (bubblewrap,) = " ".join(path.read_text() for path in children).split()
+        os.kill(int(bubblewrap), signal.SIGKILL)
+        process.communicate()
+    score = score_of(lab)
+    assert (score["outcome"], score["reason"], len(server.requests)) == ("tool_error", "sandbox_lost", 1)
+
+
 def test_a_broken_task_is_found_before_any_paid_call_and_reported_apart(lab, server):
     five = dict.fromkeys("abcde", Agent([SOLVE, DONE], "", ""))
     agents.draft(lab, server, five)

@@ -7,6 +7,8 @@ import socket
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -153,6 +155,18 @@ def test_without_bubblewrap_nothing_is_sent(lab, server):
     agents.draft(lab, server, cast(a=[DONE])).freeze()
     said = lab.cli("collect", lab.name, code=2, env=os.environ | {"PATH": str(lab.root)}).stderr
     assert "apt install bubblewrap" in " ".join(said.split()) and not server.requests
+
+
+def test_a_sandbox_that_cannot_start_says_why_and_nothing_is_sent(lab, server):
+    agents.draft(lab, server, cast(a=[DONE])).freeze()
+    with TemporaryDirectory() as folder:  # which `nobody` can reach, unlike pytest's
+        stand_in = Path(folder, "bwrap")
+        stand_in.write_text("#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n")
+        for path in (stand_in.parent, stand_in):
+            path.chmod(0o755)
+        variables = os.environ | {"PATH": f"{folder}:{os.environ['PATH']}"}
+        said = " ".join(lab.cli("collect", lab.name, code=2, env=variables).stderr.split())
+    assert "No permissions" in said and "docs/episodes.md" in said and not server.requests
 
 
 WITHOUT_LINUX = """
