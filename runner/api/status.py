@@ -25,7 +25,7 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Pause:
+class PausedModel:
     speaker: str
     model: str
     base_url: str
@@ -51,7 +51,7 @@ class Status:
     ended: str | None
     """The last collection: `complete`, `limit`, `pilot`, `stopped`, `paused`, `interrupted` or `fault`."""
     message: str | None
-    pauses: list[Pause]
+    pauses: list[PausedModel]
     settled_since: bool
     """Holds have been settled since the last collection, so the budget may go further than it did."""
     impossible_claims: int
@@ -138,11 +138,11 @@ def _since_last_start(study: Study, kind: str) -> Iterator[Event]:
         yield from journal.where(events.c.kind == kind, events.c.seq > starts.scalar_subquery())
 
 
-def _pauses(study: Study) -> list[Pause]:
+def _pauses(study: Study) -> list[PausedModel]:
     pauses = []
     for event in _since_last_start(study, "paused"):
         model = study.protocol(event.protocol).speakers[event.body["speaker"]]
-        pauses.append(Pause(event.body["speaker"], model.model, model.base_url, event.body["cause"]))
+        pauses.append(PausedModel(event.body["speaker"], model.model, model.base_url, event.body["cause"]))
     return pauses
 
 

@@ -219,7 +219,8 @@ class Stretch:
         else:
             known_by = held.body.get("generation_id")
             require(
-                known_by and body["generation_id"] == known_by, "it is not from its attempt's generation."
+                known_by and (body["source"], body["generation_id"]) == ("generation", known_by),
+                "it is not from its attempt's generation.",
             )
         self._expect_overrun(event)
 

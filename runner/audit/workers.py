@@ -3,6 +3,7 @@
 They are plain subprocesses: `multiprocessing` would import the caller's script again, or fork its threads.
 """
 
+import gc
 import json
 import os
 import subprocess
@@ -65,6 +66,7 @@ def _start(stack: ExitStack, journal: Journal, after: int, end: int) -> "subproc
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as the command does: this makes many objects and little garbage
     _path, _label, _after, _end = sys.argv[1:]
     with closing(Journal(Path(_path), _label)) as _journal:
         json.dump(first_wrong(_journal, int(_after), int(_end)), sys.stdout)

@@ -8,7 +8,7 @@ from runner.cli.common import HERE, JsonOption, WorkspaceOption, command, print_
 from runner.money import dollars
 
 if TYPE_CHECKING:
-    from runner.api.status import Overview, Pause, Status
+    from runner.api.status import Overview, PausedModel, Status
 
 
 def status(
@@ -66,7 +66,7 @@ def _state(status: "Status") -> str:
     return "unknown" if status.journal_missing else status.state
 
 
-def _remedy(pause: "Pause", name: str, workspace: Path) -> str | None:
+def _remedy(pause: "PausedModel", name: str, workspace: Path) -> str | None:
     """What has to happen before it is any use going on."""
     from runner.client.keys import key_variable
     from runner.protocol.schema.model import OPENROUTER_URL

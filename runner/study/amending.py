@@ -62,6 +62,9 @@ def effect_of(study: Study, new: Protocol) -> Effect:
             assert played.score is not None
             effect.judging_cost += judging_cost(new, owed, played.conversation, played.score)
     standing.closed = to_ranges(closed, 1)
+    standing.remodelled = sorted(
+        name for name, model in study.latest.speakers.items() if new.speakers.get(name) != model
+    )
     _refuse_edited_items(attempted_under, new)
     return effect
 

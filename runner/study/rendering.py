@@ -5,8 +5,7 @@ import orjson
 from runner.protocol.examples import example_of
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
-from runner.protocol.schedule import Trial
-from runner.protocol.templates import TemplateError
+from runner.protocol.templates import Template, TemplateError
 from runner.scoring.final_json import Action
 from runner.trial.conversation import Conversation
 from runner.trial.worst_case import walk_through
@@ -22,21 +21,27 @@ def example_action(protocol: Protocol) -> Action:
 def render_all(compiled: Compiled, protocol: Protocol) -> int:
     """Returns the worst-case cost of the whole schedule, in nano-dollars."""
     example, total = example_action(protocol), 0
+    source, checked = protocol.spec.scorer.expected, None
+    by_cell = source is not None and "vars" in Template(source, "scorer.expected").names
     for trial, repeats in compiled.distinct_trials(protocol):
         try:
             conversation = Conversation(protocol, trial)
             if not conversation.messages[-1]["content"].strip():
                 raise TemplateError(f"{conversation.condition.user[0]}: the prompt comes out empty.")
-            _check_expected(compiled, protocol, trial)
+            block = trial.position // len(protocol.cells)
+            if by_cell or block != checked:
+                _check_expected(compiled, conversation)
+                checked = block
             total += repeats * walk_through(conversation, example)
         except TemplateError as error:
             raise compiled.item_error(protocol, trial, error) from None
     return total
 
 
-def _check_expected(compiled: Compiled, protocol: Protocol, trial: Trial) -> None:
+def _check_expected(compiled: Compiled, conversation: Conversation) -> None:
+    protocol, trial = conversation.protocol, conversation.trial
     try:
-        protocol.expected(trial, protocol.context(trial))
+        protocol.expected(trial, conversation.context)
     except TemplateError as error:
         place = compiled.draft.place(("scorer", "expected"))
         raise TemplateError(str(error).replace("scorer.expected", place, 1)) from None
