@@ -70,5 +70,5 @@ def write_file(workspace: Path, path: str, content: str) -> str:
     mode = _require_file(target, stat.S_IWUSR).st_mode & 0o777 if target.exists() else 0o644
     if len(target.relative_to(workspace).parts) > 100:
         raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
-    trees.write_file(target, data, mode)
+    trees.put_file(target, data, mode)
     return f"Wrote {len(data)} bytes to {path}."

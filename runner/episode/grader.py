@@ -13,14 +13,14 @@ from runner.episode.paths import covers
 from runner.episode.sandboxes import Blobs, Check, Result, Task, Tree
 from runner.episode.trees import lay_out, make_folder, remove, shown
 from runner.episode.watcher import Watcher
-from runner.episode.workspace import LISTED_PATHS, Workspace, excerpt
+from runner.episode.workspace import LISTED_PATHS, AgentWorkspace, excerpt
 from runner.protocol.cases import lines_of
 from runner.scoring.final_json import Action, final_json
 
 _REPORT_BYTES = 10_000
 
 
-async def grade(workspace: Workspace, watcher: Watcher, blobs: Blobs) -> Result:
+async def grade(workspace: AgentWorkspace, watcher: Watcher, blobs: Blobs) -> Result:
     began = monotonic()
     workspace.require()
     task, agent = workspace.task, workspace.sandbox

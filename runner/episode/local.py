@@ -17,7 +17,7 @@ from runner.episode.grader import grade
 from runner.episode.sandboxes import Blobs, Bounds, Result, SandboxLost, Task, Tree
 from runner.episode.trees import hand_to_sandbox, lay_out, make_folder, remove
 from runner.episode.watcher import Watcher
-from runner.episode.workspace import Workspace
+from runner.episode.workspace import AgentWorkspace
 from runner.errors import InputError
 
 _PROBE = Bounds(seconds=30, memory_bytes=10**8, processes=8, disk_bytes=10**6, output_bytes=1000)
@@ -45,7 +45,7 @@ class LocalSandboxes:
         self._scratch, self._base = scratch, scratch.resolve() / "sandboxes"
         self._blobs, self._images, self._private = blobs, images, private
         self._systems: dict[str | None, systems.Mounts] = {}
-        self._open: dict[str, Workspace] = {}
+        self._open: dict[str, AgentWorkspace] = {}
         self._preflights = asyncio.Semaphore(2 * len(os.sched_getaffinity(0)))
         self.watcher = Watcher()
 
@@ -105,11 +105,11 @@ class LocalSandboxes:
         lay_out(sandbox.workspace, files, self._blobs)
         make_folder(sandbox.tmp)
 
-    async def _create(self, folder: Path, task: Task, over: Tree) -> Workspace:
+    async def _create(self, folder: Path, task: Task, over: Tree) -> AgentWorkspace:
         sandbox = self._sandbox(folder, task.root, task.bounds)
         decoys = {path: decoy.text for path, decoy in task.decoys.items()}
         await asyncio.to_thread(self._lay_out, sandbox, {**task.files, **decoys, **over})
-        return Workspace(task, sandbox, self.watcher, resumed=False)
+        return AgentWorkspace(task, sandbox, self.watcher, resumed=False)
 
     async def open(self, key: str, task: Task) -> Result:
         await self.release(key)
@@ -123,7 +123,7 @@ class LocalSandboxes:
         await self.release(key)
         with _host_faults_lose_the_sandbox():
             sandbox = self._sandbox(self._folder(key), task.root, task.bounds)
-            self._open[key] = Workspace(task, sandbox, self.watcher, resumed=True)
+            self._open[key] = AgentWorkspace(task, sandbox, self.watcher, resumed=True)
 
     async def call(self, key: str, step: int, tool: str, arguments: dict[str, Any], seconds: float) -> Result:
         with _host_faults_lose_the_sandbox():

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runner.episode.bubblewrap import Sandbox
-from runner.episode.trees import digest_of, hand_to_sandbox, make_folder, remove, write_file
+from runner.episode.trees import digest_of, hand_to_sandbox, make_folder, put_file, remove
 from runner.errors import InputError
 
 _HOST_FOLDERS = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
@@ -38,7 +38,7 @@ def host_system(base: Path, private: Iterable[Path]) -> Mounts:
         for path in Path("/etc").glob(pattern):
             mounts += ["--ro-bind-try", str(path), str(path)]
     for name, text in _OWN_SETTINGS.items():
-        write_file(base / "etc" / name, text.encode())
+        put_file(base / "etc" / name, text.encode())
         mounts += ["--ro-bind", base / "etc" / name, f"/etc/{name}"]
     inside = {path for path in map(Path.resolve, private) if any(top in path.parents for top in folders)}
     for path in inside:

@@ -37,7 +37,7 @@ def make_folder(path: Path) -> Path:
     return path
 
 
-def write_file(path: Path, data: bytes, mode: int = 0o644) -> None:
+def put_file(path: Path, data: bytes, mode: int = 0o644) -> None:
     make_folder(path.parent)
     path.write_bytes(data)
     path.chmod(mode)
@@ -52,7 +52,7 @@ def lay_out(folder: Path, tree: Tree, blobs: Blobs) -> Path:
     make_folder(folder)
     for path, file in tree.items():
         executable = file.startswith("#!") if isinstance(file, str) else file.executable
-        write_file(folder / path, contents(file, blobs), 0o755 if executable else 0o644)
+        put_file(folder / path, contents(file, blobs), 0o755 if executable else 0o644)
     return folder
 
 

@@ -19,7 +19,7 @@ _UNWATCHED = "the collection stopped and resumed, and nothing watched in between
 _HOST_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
-class Workspace:
+class AgentWorkspace:
     def __init__(self, task: Task, sandbox: Sandbox, watcher: Watcher, *, resumed: bool) -> None:
         self.task, self.sandbox = task, sandbox
         self.folder = sandbox.workspace.parent

@@ -5,6 +5,7 @@ from functools import partial
 
 from runner.client.endpoints import declared
 from runner.client.prices import reservation
+from runner.client.requests import build_request
 from runner.episode.tools import tool_definitions
 from runner.money import to_nano
 from runner.protocol.protocol import Protocol
@@ -28,7 +29,7 @@ def walk_through(conversation: Conversation, example: Action) -> int:
     reserve = partial(_reserve, protocol)
 
     tools = tool_definitions(spec.episode.tools) if spec.episode else None
-    size = len(conversation.request(tools).request)
+    size = len(build_request(subject, conversation.messages, tools))
     total = first = reserve(subject, size)
     for path in conversation.condition.user[1:]:
         stand_in_reply(conversation, example)
