@@ -11,13 +11,13 @@ from runner.files import digest
 from runner.protocol.consistency import check_consistency
 from runner.protocol.draft import parse_draft
 from runner.protocol.draft_yaml import Key
+from runner.protocol.mistaken_text import refuse_mistaken_text
 from runner.protocol.protocol import MANIFEST_FORMAT, RULES, Protocol
 from runner.protocol.schedule import Trial
 from runner.protocol.selection import select_items
 from runner.protocol.sources import Sources
 from runner.protocol.stamps import remember
 from runner.protocol.templates import Expression, Template, TemplateError
-from runner.protocol.truth_tests import check_truth_tests
 from runner.workspace import StudyPaths
 
 
@@ -60,7 +60,7 @@ class Compiled:
             raise draft.error(
                 ("schedule",), f"this makes {trials:,} trials, and the limit is {limits.TRIALS:,}."
             )
-        check_truth_tests(protocol, [*templates, *expressions])
+        refuse_mistaken_text(protocol, [*templates, *expressions])
         self._add_task_folders(protocol)
 
     def protocol(self, version: int = 1, amendment: dict[str, Any] | None = None) -> Protocol:

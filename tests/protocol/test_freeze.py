@@ -6,6 +6,7 @@ import pytest
 import rfc8785
 
 from runner.errors import InputError
+from tests.support import NUMBER_ACTION
 
 SCORER = {"field": "answer", "expected": "{{ item.n }}"}
 
@@ -173,9 +174,16 @@ def with_yes_and_no(lab, server, prompt, **sections):
         ("{{ 'Think.' if item.n and not vars.hint }}", {}, 'vars.hint != "no"'),
         ("{% if item['is hard'] | default(false) %}Think.{% endif %}", {}, "the text 'FALSE'"),
         ("", {"analysis": {"measures": {"m": {"value": "passed", "among": "item['Is hard']"}}}}, "m.among"),
+        ("{{ item['is hard'] == true }}", {}, 'Write `(item["is hard"] == "'),
+        ("{% if item.n == 2 %}Think.{% endif %}", {}, "Write `item.n | float`"),
+        ("{{ item.n in [-1, 2] }}", {}, "holds text"),
+        ("{{ item.n < item.n }}", {}, "holds text"),
+        ("{{ 2 * item.n }}", {}, "holds text"),
+        ("", {"scorer": SCORER | {"expected": "{{ item.n + item.n }}"}}, "scorer.expected: it takes item.n"),
+        ("", {"scorer": {"action": NUMBER_ACTION, "passed": "action.answer == item.n"}}, "scorer.passed: it"),
     ],
 )
-def test_the_text_no_is_never_taken_for_true(lab, server, prompt, sections, words):
+def test_text_is_never_taken_for_a_truth_value_or_a_number(lab, server, prompt, sections, words):
     with_yes_and_no(lab, server, prompt, **sections)
     assert words in refusal(lab)
 
@@ -185,3 +193,11 @@ def test_text_may_be_compared_or_tested_for_being_filled_in(lab, server):
     lab.run()
     clues = sorted(request.prompt[len("Say 1. ") :] for request in server.requests)
     assert clues == ["", "", "", "", "no", "odd"]
+
+
+def test_text_may_be_converted_joined_or_matched_with_text(lab, server):
+    scorer = {"action": {"properties": {"answer": {"type": "string"}}}, "passed": "action.answer == item.n"}
+    with_yes_and_no(lab, server, "{{ item.n | int * 2 }} {{ item.clue + item.n }}", scorer=scorer)
+    server.respond = '{"answer": "1"}'
+    assert lab.run().outcomes["passed"] == 2
+    assert "Say 1. 2 odd1" in {request.prompt for request in server.requests}

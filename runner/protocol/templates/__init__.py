@@ -13,7 +13,13 @@ from runner import limits
 from runner.errors import InputError, suggestion
 from runner.protocol.templates.environment import Metering, Sandbox
 from runner.protocol.templates.meter import METER, Meter
-from runner.protocol.templates.references import Reference, columns_read, taken_as_truths
+from runner.protocol.templates.references import (
+    Operands,
+    Reference,
+    columns_read,
+    taken_as_numbers,
+    taken_as_truths,
+)
 
 __all__ = ["Expression", "Template", "TemplateError", "action_format"]
 
@@ -31,6 +37,8 @@ class _Program:
     """The columns of `item` that it names, those that it can do without included."""
     tested: frozenset[Reference]
     """What it takes for true or false."""
+    reckoned: frozenset[Operands]
+    """What it takes for numbers."""
 
     def __init__(self, source: str, label: str) -> None:
         self.source = source
@@ -41,6 +49,7 @@ class _Program:
             tree = self._parse()
             self.columns = columns_read(tree)
             self.tested = self._tested(tree)
+            self.reckoned = taken_as_numbers(tree)
             Metering().visit(tree).set_environment(_SANDBOX)
             self.names = frozenset(meta.find_undeclared_variables(tree))
             self._compiled = _SANDBOX.from_string(tree)
