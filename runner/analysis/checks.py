@@ -23,11 +23,10 @@ from runner.analysis.stats.significance import holm, log_choose
 from runner.errors import suggestion
 from runner.protocol.columns import column_name
 from runner.protocol.draft import Draft
+from runner.protocol.draft_yaml import Key
 from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import level_text
 from runner.protocol.templates import Expression, TemplateError
-
-Key = tuple[str | int, ...]
 
 _RULE_NAMES = ("item", "vars", "action", "actions", "expected", "roles", "grade", "evidence", "verdict")
 

@@ -11,17 +11,19 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
-from runner.analysis.measures import Value, as_value
+from runner.analysis.measures import Value, applies, as_value
 from runner.analysis.observations import Observation, Observer, values_of
 from runner.analysis.reading import is_yes_or_no
 from runner.analysis.selectors import cell_keys, cell_levels, picks_cell, wanted
 from runner.analysis.stats.sample import Sample
+from runner.protocol.items import Item
 from runner.protocol.protocol import Protocol, trial_context
 from runner.protocol.schedule import Cell
 from runner.protocol.templates import Expression, TemplateError
 
 A, B = 0, 1
 _FIRST_ERA = (0, 0, 0)
+_SCHEDULED_NAMES = frozenset({"item", "vars", "model", "condition", "solvability"})
 
 Valued = Sequence[tuple[Observation, Any]]
 Stratum = tuple[str, ...]
@@ -29,7 +31,7 @@ Tallies = dict[Hashable, list[Any]]  # by pairing key: the sum, the count and th
 
 
 class Extent(NamedTuple):
-    """The units that the schedule gives each side, beyond the pilot."""
+    """The units that the schedule gives each side: beyond the pilot, and not sure to be ruled out."""
 
     a: int
     b: int
@@ -140,6 +142,28 @@ class Comparison:
         return [key for index, key in enumerate(self._shared) if len({s[index] for s in self.strata}) > 1]
 
     @cached_property
+    def known_among(self) -> Expression | None:
+        """The measure's `among`, if the schedule alone settles it."""
+        if not (self.declared and self.declared.among):
+            return None
+        among = Expression(self.declared.among, "among")
+        return among if among.names <= _SCHEDULED_NAMES else None
+
+    def _may_apply(self, side: int, item: Item, repeat: int) -> bool:
+        if (among := self.known_among) is None:
+            return True
+        spec = self.protocol.spec
+        checkable = spec.episode.reference if spec.episode else spec.scorer.expected
+        solvability = "impossible" if item.impossible else "unverified" if checkable is None else "solvable"
+        contexts = (
+            trial_context(spec, cell, item, repeat, "")
+            | {"model": cell.model, "condition": cell.condition, "solvability": solvability}
+            for cell in self.protocol.cells
+            if side in self._place(cell)[1]
+        )
+        return any(applies(among, context) is not False for context in contexts)
+
+    @cached_property
     def extent(self) -> Extent:
         spec, schedule = self.protocol.spec, self.protocol.schedule
         repeats, pilot_blocks = spec.schedule.repeats, schedule.pilot_trials // len(schedule.cells)
@@ -154,7 +178,8 @@ class Comparison:
                 if index * repeats + repeat >= pilot_blocks:
                     _, unit, columns = self._observer.place(item, repeat + 1)
                     for side in self.item_sides(columns):
-                        units[side].add(unit)
+                        if unit not in units[side] and self._may_apply(side, item, repeat + 1):
+                            units[side].add(unit)
         a, b = units[A], units[len(self._selectors) - 1]
         return Extent(len(a), len(b), len(a & b))
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import sqrt
+from math import ceil, log2, sqrt
 from statistics import fmean
 from typing import Literal
 
@@ -18,6 +18,8 @@ from runner.analysis.stats.intervals import normal_quantile
 from runner.analysis.stats.sample import Sample
 from runner.analysis.stats.sequential import FINAL_SHARE
 from runner.money import to_usd
+
+LEAST_PILOT = 10  # units; fewer say next to nothing of the spread
 
 
 @dataclass(slots=True)
@@ -89,6 +91,8 @@ def _from_schedule(comparison: Comparison, result: Sensitivity, alpha: float) ->
     else:
         result.detectable = power.detectable(lambda e: power.paired_power(units, max(0.5, e), e, alpha))
         result.assumption = "for rates near 50%, with no gain from pairing or repeats"
+    if comparison.declared and comparison.declared.among and not (spec.items and comparison.known_among):
+        result.assumption += ", if `among` keeps every unit"
 
 
 def _from_pilot(result: Sensitivity, differences: Sample, *, rate: bool, single: bool, alpha: float) -> None:
@@ -105,7 +109,9 @@ def _from_pilot(result: Sensitivity, differences: Sample, *, rate: bool, single:
     result.scale, result.assumption = "rate" if rate else "measure", "with the pilot's spread"
     if abs(seen) > 1e-9:
         result.power = at(seen)
-        result.units_needed = (power.paired_units if single else power.normal_units)(spread, seen, alpha)
+        needed = (power.paired_units if single else power.normal_units)(spread, seen, alpha)
+        # With fewer units than this, not even all differing one way would be significant.
+        result.units_needed = max(needed, ceil(log2(2 / alpha)))
 
 
 def sensitivity(comparison: Comparison, trials: Sequence[Observation]) -> Sensitivity:
@@ -128,6 +134,8 @@ def sensitivity(comparison: Comparison, trials: Sequence[Observation]) -> Sensit
         return result
     a, b = a_totals.sample(), b_totals.sample()
     result.pilot_units, result.pilot_difference = len(a_totals.weights | b_totals.weights), a.mean - b.mean
+    if result.pilot_units < LEAST_PILOT:
+        return result
     if comparison.design == "paired" or (comparison.design == "constant" and kind == "number"):
         single = kind == "rate" and a.binary and b.binary
         _from_pilot(result, a.minus(b), rate=kind == "rate", single=single, alpha=two_sided)

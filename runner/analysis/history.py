@@ -57,7 +57,8 @@ def _design(protocol: Protocol) -> Any:
     """What every contrast rests on."""
     spec, items = protocol.spec, protocol.manifest["items"]
     schedule = (spec.schedule.seed, spec.schedule.repeats, spec.schedule.pilot)
-    return items and items["digest"], schedule, spec.analysis.alpha, spec.analysis.unit, _scoring(protocol)
+    tasks = items and items["digest"], protocol.manifest["folders"]
+    return tasks, schedule, spec.analysis.alpha, spec.analysis.unit, _scoring(protocol)
 
 
 def _sources(measure: Measure) -> list[str]:

@@ -72,6 +72,14 @@ def evaluate(expression: Expression, context: Mapping[str, Any]) -> Value:
         return None
 
 
+def applies(among: Expression | None, context: Mapping[str, Any]) -> bool | None:
+    try:
+        picked = True if among is None else among.evaluate(context)
+    except TemplateError:
+        return None
+    return None if picked is None else bool(picked)
+
+
 class _Compiled:
     def __init__(self, name: str, measure: Measure) -> None:
         label = f"analysis.measures.{name}"
@@ -87,13 +95,6 @@ class _Compiled:
         # The subject's reply is whole, so only what rests on the score is unknown.
         rests_on_score = self.value.names & {"outcome", "reason"}
         return only_scoring_failed(record.outcome, record.reason) and not rests_on_score
-
-    def applies(self, context: Mapping[str, Any]) -> bool | None:
-        try:
-            picked = True if self.among is None else self.among.evaluate(context)
-        except TemplateError:
-            return None
-        return None if picked is None else bool(picked)
 
 
 class Measures:
@@ -118,12 +119,12 @@ class Measures:
         undecided: tuple[str, ...] = ()
         context = context_of(record, self._reads) if self._compiled else {}
         for name, measure in self._compiled.items():
-            applies = measure.applies(context)
-            if applies and measure.sees(record):
+            picked = applies(measure.among, context)
+            if picked and measure.sees(record):
                 values[name] = evaluate(measure.value, context)
-            elif applies is not False:
+            elif picked is not False:
                 values[name] = None
-                undecided += (name,) * (applies is None)
+                undecided += (name,) * (picked is None)
         for label, value in record.labels.items():
             values[self.label_name(label)] = as_value(value)
         return values, undecided

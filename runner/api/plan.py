@@ -1,7 +1,10 @@
 """`plan`: what a draft would send, cost and be able to show, before any money is spent."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal
 
 from runner.analysis.comparison import Comparison
@@ -9,7 +12,7 @@ from runner.analysis.forecast import Projection, Sensitivity, projection, sensit
 from runner.analysis.history import History
 from runner.analysis.leaks import Asked, Leaks
 from runner.analysis.report import observe
-from runner.analysis.wording import counted, percent
+from runner.analysis.wording import counted, figure, percent
 from runner.api.freeze import check_draft
 from runner.money import dollars, to_nano, to_usd
 from runner.protocol.manifest import Compiled
@@ -24,6 +27,8 @@ from runner.workspace import PathLike, Workspace
 
 MOST_SAMPLES = 24
 _TRUNCATED_TOO_OFTEN = 0.05
+_LARGE_EFFECT = 0.3
+_ASKS_FOR_JSON = re.compile(r"""json|\{\s*["']""", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,9 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
     protocol = compiled.protocol()
     spec = protocol.spec
     worst_case, remarks = check_draft(compiled, protocol)
-    findings = [*_leaks(compiled, protocol), *(Finding("warning", "draft", each) for each in remarks)]
+    samples = _samples(protocol)
+    findings = [*_leaks(compiled, protocol), *_unasked(protocol, samples), *_alike(compiled, protocol)]
+    findings += (Finding("warning", "draft", each) for each in remarks)
 
     if paths.journal.exists():
         with Study.of(paths) as study:
@@ -93,7 +100,7 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
         pilot=protocol.schedule.pilot_trials,
         worst_case_usd=to_usd(worst_case),
         budget_usd=to_usd(budget),
-        prompts=_samples(protocol),
+        prompts=samples,
         contrasts=contrasts,
         projection=projected,
         findings=sorted(findings, key=lambda finding: finding.level != "warning"),
@@ -126,6 +133,47 @@ def _samples(protocol: Protocol) -> list[SamplePrompt]:
     return [_sample(protocol, first[cell.id]) for cell in spread[:MOST_SAMPLES]]
 
 
+def _all_said(sample: SamplePrompt) -> str:
+    return "\n".join([*(message["content"] for message in sample.messages), *sample.later_turns])
+
+
+def _unasked(protocol: Protocol, samples: list[SamplePrompt]) -> Iterator[Finding]:
+    """A rehearsal would not show this, since the simulator knows the schema without being told."""
+    if all("response_format" in model.params for model in protocol.spec.models.values()):
+        return
+    if silent := [sample.trial for sample in samples if not _ASKS_FOR_JSON.search(_all_said(sample))]:
+        yield Finding(
+            "warning",
+            "no_json_asked",
+            f"The prompt of {silent[0]} never asks for JSON, and a reply that does not end in it is "
+            "`malformed`. Put {{ action_format }} in the template.",
+        )
+
+
+def _alike(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
+    """Cells of one model that no trial tells apart. Usually the first item tells them all apart."""
+    if protocol.spec.episode:  # its cells may differ in their files alone
+        return
+    groups = [[cell.id for cell in protocol.cells if cell.model == protocol.cells[0].model]]
+    trials = (trial for trial, _ in compiled.distinct_trials(protocol))
+    while groups and (block := {trial.cell.id: trial for trial in islice(trials, len(protocol.cells))}):
+        split = defaultdict(list)
+        for number, group in enumerate(groups):
+            for cell in group:
+                split[number, repr(replace(_sample(protocol, block[cell]), trial=""))].append(cell)
+        groups = [group for group in split.values() if len(group) > 1]
+    if groups:
+        first, second = (cell.partition("/")[2] for cell in groups[0][:2])
+        others = sum(map(len, groups)) - 2
+        yield Finding(
+            "warning",
+            "same_prompts",
+            f"'{first}' and '{second}' send the same prompts in every trial, so only chance can part them. "
+            f"{f'That holds for {others:,} more, in pairs or groups. ' * bool(others)}"
+            "Does a template leave out one of its `vars`?",
+        )
+
+
 def _leaks(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
     if protocol.spec.scorer.expected is None:
         return
@@ -136,7 +184,7 @@ def _leaks(compiled: Compiled, protocol: Protocol) -> Iterator[Finding]:
             or (sample := _sample(protocol, trial, roles=False)).expected is None
         ):
             continue
-        prompt = "\n".join([*(message["content"] for message in sample.messages), *sample.later_turns])
+        prompt = _all_said(sample)
         normal = protocol.expected(trial, protocol.context(trial))
         answers = (sample.expected.strip(), *([normal] if isinstance(normal, str) else []))
         item = trial.item.id if trial.item else trial.id
@@ -174,3 +222,9 @@ def _forecast_findings(
         if contrast.detectable is None:
             message = f"'{contrast.name}' has too few units to find any effect 80% of the time."
             yield Finding("warning", "low_power", message)
+        elif contrast.scale == "rate" and contrast.detectable > _LARGE_EFFECT:
+            size = figure(contrast.detectable)
+            message = (
+                f"'{contrast.name}' may well miss an effect of under {size} points. More units would help."
+            )
+            yield Finding("note", "low_power", message)

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from runner.analysis.forecast import Projection, Sensitivity
+from runner.analysis.forecast import LEAST_PILOT, Projection, Sensitivity
 from runner.analysis.wording import counted, figure, percent, span
 from runner.api.plan import Plan, SamplePrompt
 from runner.cli.report_layout import Page, text
@@ -114,7 +114,8 @@ def _sensitivity(contrast: Sensitivity) -> str:
     lines = [f"{effect}{joint} {contrast.assumption} ({basis})"]
     if contrast.pilot_difference is not None:
         seen = size(contrast.pilot_difference, signed=True)
-        lines.append(f"The pilot's {counted(contrast.pilot_units, 'unit')} show {seen}, a rough guide.")
+        worth = "a rough guide" if contrast.pilot_units >= LEAST_PILOT else f"but a guide takes {LEAST_PILOT}"
+        lines.append(f"The pilot's {counted(contrast.pilot_units, 'unit')} gave {seen}, {worth}.")
     if contrast.power is not None:
         needed = f", and 80% takes {contrast.units_needed:,} units" if contrast.units_needed else ""
         lines.append(f"If that is so, power is {percent(contrast.power)}{needed}.")

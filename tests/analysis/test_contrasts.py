@@ -258,6 +258,16 @@ def test_unlike_versions_have_their_own_rows_and_are_never_paired(lab):
     assert (gain.post_hoc, gain.units, gain.units_left_out) == (True, 49, 1)
 
 
+def test_an_edit_to_one_items_task_folder_is_post_hoc_and_splits_no_row(lab):
+    for n in range(8):
+        lab.write(f"data/tasks/{n}/task.txt", "As it was.")
+    episode = {"folder": "data/tasks/{{ item.n }}", "grader": {"submit": "**", "command": "true"}}
+    first = two_arms(lab, 8, scorer=None, episode=episode)
+    lab.write("data/tasks/7/task.txt", "Easier.")
+    report = across([first, amended(lab, first)], table_20_12_2_16, 4)
+    assert report.contrasts[0].post_hoc and len(report.cells) == 2
+
+
 def test_a_change_during_the_pilot_is_not_post_hoc(lab):
     first = two_arms(lab, 50, schedule={"pilot": 5})
     second = amended(lab, first, beyond_pilot=False, models={"m": MODEL | {"max_tokens": 999}})

@@ -70,6 +70,55 @@ def test_each_design_has_a_detectable_effect(lab):
     assert "standard deviations" in lab.cli("plan", "study").stdout
 
 
+def codes(lab):
+    return {finding.code for finding in lab.plan().findings}
+
+
+def test_a_prompt_that_never_asks_for_json_is_a_finding(lab):
+    lab.study(NO_SERVER)
+    assert "no_json_asked" in codes(lab)
+    for asking in ("{{ action_format }}", 'End with {"answer": N}.'):
+        lab.write("prompts/ask.md", "Say {{ item.n }}. " + asking)
+        assert "no_json_asked" not in codes(lab)
+
+
+def test_conditions_that_send_the_same_are_a_finding_unless_one_item_parts_them(lab):
+    lab.study(NO_SERVER, conditions=TWO_CONDITIONS, analysis=ONE_CONTRAST)
+    assert {"same_prompts", "low_power"} <= codes(lab)
+    lab.write("prompts/ask.md", "Say {{ item.n }}. {{ 'Please.' if item.n == 7 and vars else '' }}")
+    assert "same_prompts" not in codes(lab)
+
+
+@pytest.mark.parametrize(("pilot", "needed"), [(4, None), (10, 6)])
+def test_a_pilot_promises_no_more_than_the_test_can_give(lab, server, pilot, needed):
+    """Every item differs by a half, for which the normal formula would ask only four."""
+    asked_before = set()
+
+    def respond(request):
+        if "Please" in json.dumps(request) and asked_number(request) not in asked_before:
+            asked_before.add(asked_number(request))
+            return "No."
+        return right_answer(request)
+
+    server.respond = respond
+    schedule = {"pilot": pilot, "repeats": 2}
+    lab.study(server, 20, conditions=TWO_CONDITIONS, analysis=ONE_CONTRAST, schedule=schedule)
+    lab.write("prompts/ask.md", "Say {{ item.n }}. {{ 'Please.' if vars else '' }}")
+    lab.run(pilot=True)
+    (gain,) = lab.plan().contrasts
+    assert (gain.pilot_difference, gain.units_needed, gain.power is None) == (0.5, needed, needed is None)
+
+
+@pytest.mark.parametrize(
+    ("among", "units", "hedged"), [("item.n < 30", 30, False), ("outcome != 'refused'", 100, True)]
+)
+def test_power_rests_on_the_units_that_a_measure_applies_to(lab, among, units, hedged):
+    measures = {"low": {"value": "action.answer < 9", "among": among}}
+    analysis = {"measures": measures, "contrasts": {"gain": A_AGAINST_B | {"measure": "low"}}}
+    (gain,) = lab.study(NO_SERVER, 100, conditions=TWO_CONDITIONS, analysis=analysis).plan().contrasts
+    assert (gain.units, "among" in gain.assumption) == (units, hedged)
+
+
 def leaks(lab, prompt, rows):
     lab.study(NO_SERVER, scorer=CHOICE)
     lab.write("prompts/ask.md", prompt)
@@ -117,7 +166,5 @@ def test_a_pilot_projects_cost_truncation_and_power(lab, server):
     lab.collect(limit=60)
     assert lab.plan().contrasts == plan.contrasts  # later trials give no peek
     lab.edit(stop={"budget_usd": 0.3}, models={"m": server.entry(max_tokens=999)})
-    assert [finding.code for finding in lab.plan().findings if finding.code != "answer_in_prompt"] == [
-        "over_budget"
-    ]
+    assert codes(lab) - {"answer_in_prompt", "no_json_asked"} == {"over_budget"}
     assert "since changed" in lab.cli("plan", "study").stdout
