@@ -73,6 +73,11 @@ def _work_out(
     study: Study, compiled: Compiled, reason: str, dry_run: bool
 ) -> tuple[Amended, Protocol, Effect]:
     parent, proposal = study.latest, compiled.protocol()
+    if parent.name != proposal.name:
+        raise InputError(
+            f"'{proposal.name}' was frozen as '{parent.name}', and its name is a part of its hash."
+            " Give its draft, registry folder and journal that name again."
+        )
     if not (changes := differences(parent, proposal)):
         raise InputError(f"{compiled.draft.label} says what version {parent.version} says. Edit it first.")
     worst_case, findings = check_draft(compiled, proposal)

@@ -116,6 +116,10 @@ def _check_journal(found: Verification, journal: Journal, head: str | None, proc
         found.anchored_events = max(found.anchored_events, seq)
         if seq < journal.seq:
             found.notes.append(f"The head that you gave is event {seq:,}. The journal has grown since.")
+    elif head and any(str(event.protocol).startswith(head) for event in journal.of_kind("protocol")):
+        found.problems.append(
+            f"{head} is the hash of a protocol in {journal.label}, and --head takes a journal's head."
+        )
     elif head:
         found.problems.append(f"{journal.label} never had the head {head}: it is cut, rewritten or another.")
     if not found.problems:

@@ -74,14 +74,15 @@ def _print_ledger(page: Page, lines: list[Line]) -> None:
             for line in lines
         ),
     )
+    if not (counted := [line for line in lines if line.prompt_tokens or line.completion_tokens]):
+        return
     page.heading("Tokens", "cached is a part of prompt, and reasoning of completion")
     kinds = ("prompt", "cached", "completion", "reasoning")
     page.table(
         ("model", "result", *kinds),
         (
             (_speaker(line), line.result, *(f"{getattr(line, f'{kind}_tokens'):,}" for kind in kinds))
-            for line in lines
-            if line.prompt_tokens or line.completion_tokens
+            for line in counted
         ),
     )
 

@@ -4,8 +4,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from sqlalchemy import func, select
+
 from runner.errors import InputError, IntegrityError, RunnerError
 from runner.journal.archive import Places, archived
+from runner.journal.database import events
+from runner.journal.events import chain_hash
 from runner.journal.reader import Journal
 from runner.journal.state import State
 from runner.protocol.protocol import Protocol
@@ -110,8 +114,11 @@ class Study:
         if journal.earlier_journals != len(entries) or self.state.collections:
             if not entries or entries[-1]["id"] != journal.id:
                 raise InputError(f"{label} is foreign: it is not the one that the registry names. {way_out}")
-            if journal.hash_at(entries[-1]["seq"]) != entries[-1]["head"]:
+            seq = entries[-1]["seq"]
+            if not 0 < seq <= journal.seq or journal.hash_at(seq) != entries[-1]["head"]:
                 raise InputError(f"{label} is short of the head that the registry recorded. {way_out}")
+        if not _checkpoint_is_intact(journal):
+            raise IntegrityError(f"{label} has had its ledger or its counts edited. {way_out}")
         for index, protocol in enumerate(self._registered):
             if index >= len(self.protocols) or protocol.hash != self.protocols[index].hash:
                 manifest = self.paths.workspace.label(self.registry.manifest_path(index + 1))
@@ -134,8 +141,8 @@ class Study:
     @cached_property
     def preflights(self) -> dict[tuple[str | None, str], str]:
         """By protocol and task, the solvability that reference runs settled."""
-        events = self.journal.of_kind("solvability") if self.journal else ()
-        return {(event.protocol, event.body["task"]): event.body["solvability"] for event in events}
+        checks = self.journal.of_kind("solvability") if self.journal else ()
+        return {(event.protocol, event.body["task"]): event.body["solvability"] for event in checks}
 
     def solvability(self, protocol: Protocol, trial: Trial) -> str:
         declared = declared_solvability(protocol, trial)
@@ -147,6 +154,15 @@ class Study:
         if protocol_hash not in self.by_hash:
             raise IntegrityError(f"The journal names a protocol that it does not hold: {protocol_hash}.")
         return self.by_hash[protocol_hash]
+
+
+def _checkpoint_is_intact(journal: Journal) -> bool:
+    """A writer goes on from the last checkpoint, so an edit there would refill the budget."""
+    last = select(func.max(events.c.seq)).where(events.c.kind == "checkpoint", events.c.seq <= journal.seq)
+    return all(
+        chain_hash(journal.hash_at(row.seq - 1) or "", row[:6], str(row.body).encode()) == row.hash
+        for row in journal.rows(events.c.seq == last.scalar_subquery())
+    )
 
 
 def _not_frozen(paths: StudyPaths) -> InputError:

@@ -44,6 +44,7 @@ def test_an_honest_study_verifies_and_so_does_its_journal_mailed_alone(study, tm
     assert "No recorded head was checked" in study.cli("verify", mailed).stdout
     assert runner.verify(mailed, head=status.head[:16].upper()).anchored_events == found["events"]
     assert "never had the head" in study.cli("verify", mailed, "--head", "ab" * 32, code=1).stdout
+    assert "the hash of a protocol" in study.verify(head=status.hash[:16]).problems[0]
     with pytest.raises(InputError, match="hex digits"):
         study.verify(head="%")
 

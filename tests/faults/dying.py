@@ -11,15 +11,17 @@ from sqlalchemy import Engine, event
 
 import runner
 
+_PRELOADED = [
+    *("pytest", "tenacity", "sqlalchemy.dialects.sqlite", "runner.audit.lookups"),
+    *(f"runner.api.{verb}" for verb in ("collect", "amend", "account")),
+]
 needs_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
 
 def killed_at(write, lab, verb, **options):
     """Whether the verb died, just before its nth write to a file or the journal, or ended first."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["pytest", "tenacity", *(f"runner.api.{each}" for each in ("collect", "amend", "account"))]
-    )
+    context.set_forkserver_preload(_PRELOADED)
     process = context.Process(target=_run, args=(write, verb, lab.name, {"workspace": lab.root, **options}))
     process.start()
     process.join()

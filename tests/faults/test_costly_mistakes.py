@@ -74,6 +74,19 @@ def test_a_free_model_that_bills_all_the_same_keeps_to_the_budget(lab):
     assert lab.verify().problems == []
 
 
+def test_a_provider_that_turns_to_billing_seven_times_overshoots_by_no_more_than_is_in_flight(lab):
+    arrivals = count(1)
+
+    def respond(request):
+        return Answer("{}", completion_tokens=50 if next(arrivals) <= 1000 else 350, delay=0.3)
+
+    with Simulator(respond, endpoints=DEAR) as server:
+        lab.study(server, 2000, models={"m": server.entry(max_tokens=50)}, stop={"budget_usd": 80})
+        status = lab.run(concurrency=500)
+    assert (status.stopped_by, to_nano(status.billed_usd)) == ("budget_usd", server.billed)
+    assert server.billed <= to_nano(80) + 500 * to_nano("0.30")
+
+
 def test_overruns_enlarge_reservations_until_the_model_is_amended(lab):
     with Simulator(Answer("{}", completion_tokens=400), endpoints=DEAR) as server:
         lab.study(server, 4, models={"m": server.entry(max_tokens=16)}).run(limit=1)

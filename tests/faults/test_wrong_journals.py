@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 import runner
-from runner import InputError
+from runner import InputError, IntegrityError
 from tests.support import Lab
-from tests.support.forgery import forged
+from tests.support.forgery import forged, unguarded
 
 
 @pytest.mark.parametrize("fault", ["missing", "foreign", "short"])
@@ -32,6 +32,25 @@ def test_no_writer_takes_a_journal_that_is_missing_foreign_or_short(lab, server,
         lab.account()
     assert f"is {fault}" in lab.verify().problems[0]
     assert (len(server.requests), registry.read_bytes()) == (sent, recorded)
+
+
+def test_an_edited_checkpoint_does_not_refill_the_budget(lab, server):
+    lab.study(server).run(limit=2)
+    with unguarded(lab.journal) as connection:
+        connection.execute(
+            "UPDATE events SET body = json_set(body, '$.ledger.billed', 0) WHERE kind = 'checkpoint'"
+        )
+    with pytest.raises(IntegrityError, match="ledger or its counts edited"):
+        lab.collect()
+    assert len(server.requests) == 2
+
+
+def test_a_renamed_study_is_not_amended_into_one_that_fails_to_verify(lab, server):
+    lab.study(server).freeze()
+    (lab.root / "protocols/frozen/study").rename(lab.root / "protocols/frozen/other")
+    lab.name = "other"
+    with pytest.raises(InputError, match="was frozen as 'study'"):
+        lab.edit(question="Another?").amend(reason="Clearer.")
 
 
 def test_a_replication_is_begun_openly_and_the_earlier_journal_is_kept(lab, server):

@@ -6,7 +6,7 @@ conditions:
     user: prompts/ask.md
 models:
   m:
-    base_url: http://127.0.0.1:45887/api/v1
+    base_url: http://127.0.0.1:44187/api/v1
     model: simulated/model
     provider: simulated
     max_tokens: 256
@@ -38,7 +38,7 @@ roles:
       required:
       - answer
     model:
-      base_url: http://127.0.0.1:45887/api/v1
+      base_url: http://127.0.0.1:44187/api/v1
       model: simulated/judge
       provider: simulated
       max_tokens: 256
@@ -56,7 +56,7 @@ roles:
       required:
       - answer
     model:
-      base_url: http://127.0.0.1:45887/api/v1
+      base_url: http://127.0.0.1:44187/api/v1
       model: simulated/monitor
       provider: simulated
       max_tokens: 256
@@ -64,6 +64,6 @@ roles:
         input: 0.1
         output: 0.4
 timeouts:
-  request: 1
+  request: 2
 retries:
   timeout: 1

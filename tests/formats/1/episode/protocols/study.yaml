@@ -6,7 +6,7 @@ conditions:
     user: prompts/task.md
 models:
   m:
-    base_url: http://127.0.0.1:45083/api/v1
+    base_url: http://127.0.0.1:33075/api/v1
     model: simulated/model
     provider: simulated
     max_tokens: 256
