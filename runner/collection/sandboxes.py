@@ -6,13 +6,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from runner.client.open_files import allow_connections
 from runner.collection.gate import Gate
 from runner.collection.job import Job
 from runner.collection.jobs import Options, chosen_trials
 from runner.episode import sandboxes as interface
+from runner.episode.lifecycle import listed
 from runner.episode.sandboxes import Result, SandboxLost
 from runner.episode.solvability import settle
 from runner.episode.tasks import render_task
@@ -32,27 +36,52 @@ _PREFLIGHT_TRIES = 3
 
 class Sandboxes:
     def __init__(self, study: Study, writer: Writer, commits: GroupCommit, options: Options) -> None:
+        assert study.paths is not None
+        self._paths = study.paths
         self._study, self._writer, self._commits, self._options = study, writer, commits, options
         self._protocols = [protocol for protocol in study.by_hash.values() if protocol.spec.episode]
         self._holders = {digest: protocol for protocol in self._protocols for digest in protocol.blob_digests}
         self._stack = AsyncExitStack()
-        self._open: set[str] = set()
+        self._open: dict[str, Job] = {}
         self._fetcher: Fetcher | None = None
 
     async def __aenter__(self) -> Self:
+        self._check_same_place()
         self._sandboxes = await self._stack.enter_async_context(self._place())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         await self._stack.aclose()
 
+    def _check_same_place(self) -> None:
+        """Resumed in the other place, episodes would find no workspace, and end."""
+        journal, unfinished = self._study.journal, chain(*self._study.state.open.values())
+        assert journal is not None
+        starts = (event.body["result"] for event in journal.at(unfinished) if event.kind == START)
+        nodes = {start["node"] for start in starts if "node" in start}
+        # Only a worker's name has a slash.
+        if nodes and all(("/" in node) != bool(self._options.ray) for node in nodes):
+            raise InputError(
+                f"Unfinished episodes have their workspaces on {listed(sorted(nodes))}. "
+                f"Resume {'without' if self._options.ray else 'with'} --ray."
+            )
+
     def _place(self) -> interface.Sandboxes:
-        paths = self._study.paths
         if sys.platform != "linux":
             raise InputError("Episodes need a sandbox, which takes Linux and bubblewrap. Use WSL 2 or a VM.")
+        arguments = (self._paths.episodes, self._blob, self._images(), [self._paths.workspace.root])
+        if self._options.ray:
+            from runner.episode.cluster import RaySandboxes
+
+            return RaySandboxes(self._options.ray, *arguments, stalled=self._stalled)
         from runner.episode.local import LocalSandboxes
 
-        return LocalSandboxes(paths.episodes, self._blob, self._images(), [paths.workspace.root])
+        allow_connections(4 * self._options.concurrency)  # and a command's three pipes
+        return LocalSandboxes(*arguments)
+
+    def _stalled(self) -> bool:
+        """Whether every open episode waits at the gate, for money, its model's pace or a seat."""
+        return bool(self._open) and not any(job.seated for job in self._open.values())
 
     def _images(self) -> dict[str, Path]:
         """An earlier version's image is unpacked already, if any episode began on it."""
@@ -60,7 +89,7 @@ class Sandboxes:
         episode = latest.spec.episode
         if not (latest.root_digest and episode and episode.root):
             return {}
-        return {latest.root_digest: self._study.paths.workspace.source(episode.root)}
+        return {latest.root_digest: self._paths.workspace.source(episode.root)}
 
     def _blob(self, digest: str) -> bytes:
         return self._holders[digest].blob(digest)
@@ -104,19 +133,22 @@ class Sandboxes:
         # Were the reply that asks for this lost in a crash, another would be bought over a changed workspace.
         await self._commits.durable()
         try:
-            result = await self._perform(job, act)
+            result = await self._perform(job, act, gate)
         except SandboxLost as error:
             result = {"lost": error.reason, "detail": error.detail}
         job.record(self._writer, act.kind, {"step": job.play.key, "request": act.digest, "result": result})
 
-    async def _perform(self, job: Job, act: Act) -> Result:
+    async def _perform(self, job: Job, act: Act, gate: Gate) -> Result:
         protocol, trial, request = job.play.protocol, job.play.trial, act.request
+        if act.kind == START:
+            opening = partial(self._sandboxes.open, trial.id, render_task(protocol, trial))
+            # A cluster may be full for hours, so a halt ends the wait for room.
+            started = await (gate.idle(opening) if self._options.ray else opening())
+            self._open[trial.id] = job
+            return started
         if trial.id not in self._open:
-            task = render_task(protocol, trial)
-            self._open.add(trial.id)
-            if act.kind == START:
-                return await self._sandboxes.open(trial.id, task)
-            await self._sandboxes.reopen(trial.id, task, request["node"])
+            self._open[trial.id] = job
+            await self._sandboxes.reopen(trial.id, render_task(protocol, trial), request["node"])
         if act.kind == GRADE:
             return await self._sandboxes.grade(trial.id)
         tool, arguments, seconds = request["tool"], request["arguments"], request["seconds"]
@@ -139,7 +171,7 @@ class Sandboxes:
         play = job.play
         if play.post_hoc or not play.protocol.spec.episode:
             return
-        self._open.discard(play.trial.id)
+        self._open.pop(play.trial.id, None)
         # An amendment can reopen an undelivered episode, which then goes on in the same workspace.
         if job.done and play.score and play.score.outcome != "undelivered":
             await self._commits.durable()

@@ -9,7 +9,7 @@ import os
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,9 +37,10 @@ _HOW_TO_JOIN = (
 class RaySandboxes:
     """Implements `Sandboxes` on the cluster whose head is at `address`: HOST:PORT, or `auto`.
 
-    The other arguments are those of `LocalSandboxes`. `scratch` holds only Ray's log and the name of this
-    study's folder on the workers. `open` and `preflight` wait until the cluster has room. If the whole
-    cluster is lost, calls raise RunnerError, which ends no episode.
+    The next arguments are those of `LocalSandboxes`. `scratch` holds only Ray's log and the name of this
+    study's folder on the workers. `open` and `preflight` wait until the cluster has room, and take it from
+    the open episodes if those are `stalled`. If the whole cluster is lost, calls raise RunnerError, which
+    ends no episode.
     """
 
     def __init__(
@@ -49,8 +50,11 @@ class RaySandboxes:
         blobs: Blobs,
         images: Mapping[str, Path],
         private: Sequence[Path] = (),
+        stalled: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._address, self._scratch, self._blobs = address, scratch, blobs
+        # Ray would do the same, but unchecked: given `local`, it starts a cluster of its own.
+        self._address = (address == "auto" and os.environ.get("RAY_ADDRESS")) or address
+        self._scratch, self._blobs, self._stalled = scratch, blobs, stalled
         self._images = {digest: image.resolve() for digest, image in images.items()}
         self._private = [folder.resolve() for folder in (scratch, *private)]
         self._log = scratch / "ray.log"
@@ -120,8 +124,11 @@ class RaySandboxes:
             ) from None
 
     async def blob(self, digest: str) -> bytes:
-        """What the driver asks of the coordinator."""
+        """This and `stalled` are what the driver asks of the coordinator."""
         return await asyncio.to_thread(self._blobs, digest)
+
+    async def stalled(self) -> bool:
+        return self._stalled()
 
     async def _result(self, method: str, *arguments: object) -> Result:
         result: Result = await self._ask(method, *arguments)
@@ -162,7 +169,7 @@ async def _reach(address: str) -> None:
     except ValueError:
         raise InputError(f"--ray takes the head's HOST:PORT or `auto`, not '{address}'.") from None
     except OSError as error:
-        cause = error.strerror or ("no answer" if isinstance(error, TimeoutError) else error)
+        cause = error.strerror or str(error) or "no answer"
         raise InputError(f"No Ray cluster can be reached at {address}: {cause}.") from None
     writer.close()
 

@@ -10,11 +10,8 @@ from runner.episode.cluster.placement import Placement
 
 
 async def _serve() -> None:
-    async def blob(digest: str) -> bytes:
-        data: bytes = await channel.ask("blob", digest)
-        return data
-
-    channel = await Channel.over(socket.socket(fileno=sys.stdin.fileno()), Placement(blob))
+    placement = Placement(lambda digest: channel.ask("blob", digest), lambda: channel.ask("stalled"))
+    channel: Channel = await Channel.over(socket.socket(fileno=sys.stdin.fileno()), placement)
     await channel.listening
     # At once, even if a thread is waiting on Ray. Ray then ends this job's actors, and so their sandboxes.
     os._exit(0)

@@ -11,6 +11,8 @@ from typing import Any
 
 from filelock import AsyncFileLock, FileLock, Timeout
 
+from runner import limits
+from runner.client.open_files import allow_connections
 from runner.episode.local import LocalSandboxes
 from runner.errors import InputError
 from runner.files import move_durably, write_durably
@@ -59,6 +61,7 @@ class Node:
         move_durably(self._arriving, self._files / digest)
 
     async def start(self, images: Sequence[str], private: Sequence[Path]) -> None:
+        allow_connections(3 * limits.CONCURRENCY)  # a command has three pipes
         sandboxes = LocalSandboxes(
             self._scratch,
             lambda digest: (self._files / digest).read_bytes(),

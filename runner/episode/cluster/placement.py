@@ -1,7 +1,7 @@
 """Which worker has each episode. Ray decides, by finding room for a placement group."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,8 @@ _POLL_SECONDS = 2
 class Placement:
     """Has the methods of `Sandboxes`, which the coordinator calls through its channel."""
 
-    def __init__(self, blob: BlobSource) -> None:
-        self._blob = blob
+    def __init__(self, blob: BlobSource, stalled: Callable[[], Awaitable[bool]]) -> None:
+        self._blob, self._stalled = blob, stalled
         self._workers: dict[str, Worker] = {}  # by Ray's node id
         self._homes: dict[str, Worker] = {}  # by key, as are the rooms
         self._rooms: dict[str, AsyncExitStack] = {}
@@ -39,16 +39,21 @@ class Placement:
     async def start(self, study: str, images: Mapping[str, Path], private: Sequence[Path]) -> None:
         """Checks every worker now, so that an unfit one is found before anything is spent."""
         self._supplies = Supplies(study, self._blob, images, private)
-        await self._start_workers()
-        if all(worker.lost for worker in self._workers.values()):
-            raise InputError("No worker of the Ray cluster could be started. Ray's logs on them say why.")
+        failures = await self._start_workers()
+        if broken := [failures[node] for node in await _worker_nodes() if node in failures]:
+            raise InputError(f"While it was being checked, {broken[0]}. Ray's logs on it say why.")
 
-    async def _start_workers(self) -> None:
+    async def _start_workers(self) -> dict[str, WorkerLost]:
+        failures = {}
+
         async def start(node: str) -> None:
-            with suppress(WorkerLost):
+            try:
                 await self._worker_on(node)
+            except WorkerLost as error:
+                failures[node] = error
 
         await asyncio.gather(*map(start, await _worker_nodes()))
+        return failures
 
     async def stop(self) -> None:
         await asyncio.gather(*(worker.stop() for worker in self._workers.values()))
@@ -72,6 +77,10 @@ class Placement:
                 stack.callback(ready.cancel)
                 while not (await asyncio.wait([ready], timeout=_POLL_SECONDS))[0]:
                     await _worker_nodes(share["memory"])
+                    # The episodes that have room may be waiting for this one, or for the collection to stop.
+                    if await self._stalled():
+                        rooms, self._rooms = self._rooms, {}
+                        await asyncio.gather(*(room.aclose() for room in rooms.values()))
             if not (node := placement_group_table(group)["bundles_to_node_id"][0]):
                 raise WorkerLost("a worker was lost as it was chosen")
             yield node
@@ -97,15 +106,11 @@ class Placement:
         return result
 
     async def open(self, key: str, task: Task) -> Result:
-        if key in self._homes:
-            await self.discard(key)
         self._homes[key], self._rooms[key], result = await self._anywhere("open", task, key)
         return result
 
     async def reopen(self, key: str, task: Task, node: str) -> None:
         """It reserves nothing: it can run nowhere else, and must not queue behind episodes that can."""
-        if "/" not in node:
-            raise InputError(f"An unfinished episode has its workspace on {node}. Resume it without --ray.")
         if not self._named(node):
             await self._start_workers()
         if not (worker := self._named(node)):

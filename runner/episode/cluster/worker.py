@@ -143,13 +143,14 @@ def _make_version_check() -> Callable[[], str]:
     # Ray sends a nested function whole, so this one runs even where the package is old or absent.
     def installed() -> str:
         try:
-            import runner
-        except ImportError:
-            return "no protocol-runner"
+            import runner.episode.cluster.node
+        except ImportError as error:
+            return f"no protocol-runner that works ({error})"
         package = Path(runner.__path__[0])
-        deciding = sorted([*package.glob("episode/**/*.py"), *package.glob("scoring/final_json.py")])
-        code = hashlib.sha256("".join(path.read_text("utf-8") for path in deciding).encode()).hexdigest()
-        return f"protocol-runner {getattr(runner, '__version__', 'of no version')} (sandbox code {code[:8]})"
+        # Two checkouts can differ under one version number. Only a wheel has the examples inside it.
+        sources = sorted(set(package.rglob("*.py")) - set(package.glob("examples/**/*.py")))
+        code = hashlib.sha256("".join(path.read_text("utf-8") for path in sources).encode()).hexdigest()
+        return f"protocol-runner {runner.__version__} (code {code[:8]})"
 
     return installed
 
