@@ -1,13 +1,17 @@
 """How far the unknown trials could move a contrast."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
+from functools import reduce
+from operator import add
 
-from runner.analysis.comparison import Comparison, Matched, Stratum, Tallies, Valued
+from runner.analysis.comparison import Comparison, Matched, Tallies, Valued
 from runner.analysis.observations import UNKNOWN_CAUSES
 from runner.analysis.results import ContrastResult
 from runner.analysis.summaries import extremes
 
 _ROUNDING = 1e-9
+# A sum's imaginary part then counts its unknowns, so that one tally of the trials serves both bounds.
+_UNKNOWN = 1j
 
 
 def could_change_sign(floor: float, ceiling: float) -> bool:
@@ -29,28 +33,37 @@ def _least_mean(values: Iterable[tuple[float, bool]]) -> float:
     return total / count
 
 
-def _means(cells: Sequence[Tallies], keys: Sequence[Hashable], sign: int) -> list[float]:
-    columns = ([total / count for total, count, _ in map(tallies.__getitem__, keys)] for tallies in cells)
-    return [sign * sum(values) / len(cells) for values in zip(*columns, strict=True)]
-
-
-def _least_in_stratum(filled: Matched, sure: Matched | None, sign: int, *, paired: bool) -> float:
-    a, b = _means(filled.a_cells, filled.a_keys, sign), _means(filled.b_cells, filled.b_keys, -sign)
-    sure_a, sure_b = (set(sure.a_keys), set(sure.b_keys)) if sure else (set(), set())
-    if paired:
-        return _least_mean((x + y, key in sure_a) for x, y, key in zip(a, b, filled.a_keys, strict=True))
-    return sum(
-        _least_mean(zip(values, map(certain.__contains__, keys), strict=True))
-        for values, keys, certain in ((a, filled.a_keys, sure_a), (b, filled.b_keys, sure_b))
+def _means(cells: Sequence[Tallies], keys: Sequence[Hashable], end: float, sign: int) -> list[float]:
+    """Each key's mean over a side's cells, with every unknown at `end`."""
+    scale = sign / len(cells)
+    columns = (
+        [
+            scale * (total.real + total.imag * end) / count
+            for total, count, _ in map(tallies.__getitem__, keys)
+        ]
+        for tallies in cells
     )
+    return reduce(lambda sums, column: list(map(add, sums, column)), columns)
 
 
-def _hide_causes(passes: Valued) -> Valued:
-    return [(trial, None if trial.outcome in UNKNOWN_CAUSES else value) for trial, value in passes]
+def _least_in_stratum(
+    stratum: Matched, sure: Matched | None, ends: Sequence[float], sign: int, *, paired: bool
+) -> float:
+    def least(values: Iterable[float], keys: list[Hashable], certain: list[Hashable]) -> float:
+        if len(certain) == len(keys):
+            return sum(values) / len(keys)
+        return _least_mean(zip(values, map(set(certain).__contains__, keys), strict=True))
+
+    a = _means(stratum.a_cells, stratum.a_keys, ends[0], sign)
+    b = _means(stratum.b_cells, stratum.b_keys, ends[1], -sign)
+    sure_a, sure_b = (sure.a_keys, sure.b_keys) if sure else ([], [])
+    if paired:
+        return least(map(add, a, b), stratum.a_keys, sure_a)
+    return least(a, stratum.a_keys, sure_a) + least(b, stratum.b_keys, sure_b)
 
 
-def _filled(valued: Valued, end: float) -> Valued:
-    return [(pair[0], end) if pair[1] is None else pair for pair in valued]
+def _marked(valued: Valued, hidden: Container[str]) -> Valued:
+    return [(p[0], _UNKNOWN) if p[1] is None or p[0].outcome in hidden else p for p in valued]
 
 
 def bound(result: ContrastResult, comparison: Comparison, a: Valued, b: Valued) -> None:
@@ -59,10 +72,10 @@ def bound(result: ContrastResult, comparison: Comparison, a: Valued, b: Valued) 
     Where `among` could not be computed, whether the trial counts at all is unknown too.
     """
     constant, paired = result.design == "constant", result.design != "unpaired"
-    if result.measure == "passed":
-        a, b = _hide_causes(a), b if constant else _hide_causes(b)
+    hidden = frozenset(UNKNOWN_CAUSES if result.measure == "passed" else ())
+    a, b = _marked(a, hidden), b if constant else _marked(b, hidden)
     measured = a if constant else [*a, *b]
-    known = [value for _, value in measured if value is not None]
+    known = [value for _, value in measured if value is not _UNKNOWN]
     if len(known) == len(measured):
         result.floor = result.ceiling = result.difference
         return
@@ -71,25 +84,20 @@ def bound(result: ContrastResult, comparison: Comparison, a: Valued, b: Valued) 
         result.depends_on_unknown = True
         result.cautions.append("Some values are unknown, and without a `range` nothing bounds them.")
         return
-
-    def matched(a: Valued, b: Valued, a_end: float, b_end: float) -> dict[Stratum, Matched]:
-        return comparison.matched(_filled(a, a_end), b if constant else _filled(b, b_end))
-
-    against, in_favour = matched(a, b, *ends), matched(a, b, *reversed(ends))
-    if not against:
+    if not (strata := comparison.matched(a, b)):
         return
-    sure = against
+    sure = strata
     if any(result.measure in trial.undecided for trial, _ in measured):
         a, b = ([pair for pair in side if result.measure not in pair[0].undecided] for side in (a, b))
-        sure = matched(a, b, *ends)
+        sure = comparison.matched(a, b)
 
-    def furthest(strata: dict[Stratum, Matched], sign: int) -> float:
+    def furthest(ends: Sequence[float], sign: int) -> float:
         return sign * _least_mean(
-            (_least_in_stratum(filled, sure.get(stratum), sign, paired=paired), stratum in sure)
-            for stratum, filled in strata.items()
+            (_least_in_stratum(matched, sure.get(stratum), ends, sign, paired=paired), stratum in sure)
+            for stratum, matched in strata.items()
         )
 
-    floor, ceiling = result.floor, result.ceiling = furthest(against, 1), furthest(in_favour, -1) + 0.0
+    floor, ceiling = result.floor, result.ceiling = furthest(ends, 1), furthest(ends[::-1], -1) + 0.0
     result.depends_on_unknown = could_change_sign(floor, ceiling)
     slack = _ROUNDING * (1 + abs(floor) + abs(ceiling))
     if result.difference is not None and not floor - slack <= result.difference <= ceiling + slack:

@@ -8,6 +8,7 @@ from typing import BinaryIO, overload
 
 from runner.errors import InputError, suggestion
 from runner.reporting.destination import destination, replacing
+from runner.reporting.opening import open_results
 from runner.reporting.rows import ROWS, Row, Rows
 from runner.reporting.tables import write_csv, write_json, write_jsonl, write_parquet
 from runner.study.study import Study
@@ -56,12 +57,12 @@ def export(
     if output is None:
         if format not in (None, "jsonl"):
             raise InputError(f"The format '{format}' needs an output to write to.")
-        return _closing(Study.open(name, workspace), rows)
+        return _closing(open_results(name, workspace), rows)
     target = Path(output) if isinstance(output, str | os.PathLike) else output
     format = _format(format, target.suffix.lower() if isinstance(target, Path) else "")
     if format == "inspect" and what != "trials":
         raise InputError(f"An Inspect log holds trials, not {what}.")
-    with Study.open(name, workspace) as study:
+    with open_results(name, workspace) as study:
         if format == "inspect":
             from runner.api.report import report_of
             from runner.reporting.inspect_logs import write_logs

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from runner.api.export import rows_named
+from runner.reporting.opening import open_results
 from runner.reporting.tables import data_frame
-from runner.study.study import Study
 from runner.workspace import PathLike
 
 if TYPE_CHECKING:
@@ -14,6 +14,6 @@ if TYPE_CHECKING:
 def frame(name: PathLike, what: str = "trials", *, workspace: PathLike = ".") -> "pandas.DataFrame":
     """`what` is `trials`, which come in schedule order, `attempts` or `events`. Dollars are floats here."""
     rows = rows_named(what)
-    with Study.open(name, workspace) as study:
+    with open_results(name, workspace) as study:
         table = data_frame(study, rows)
     return table.sort_values("position", ignore_index=True) if what == "trials" else table

@@ -6,6 +6,7 @@ from pathlib import Path
 from runner.analysis.report import Standing, analyse
 from runner.analysis.results import Report
 from runner.errors import InputError
+from runner.reporting.opening import open_results
 from runner.study.records import records
 from runner.study.study import Study
 from runner.workspace import PathLike
@@ -22,7 +23,7 @@ def report(
     markdown: PathLike | None = None,
 ) -> Report:
     """`agree` names further pairs of measures to give kappa for. `html` and `markdown` are files to write."""
-    with Study.open(name, workspace) as study:
+    with open_results(name, workspace, can_warn=True) as study:
         page_file, paper_file = _destination(study, html), _destination(study, markdown)
         if page_file and paper_file and page_file.resolve() == paper_file.resolve():
             raise InputError(f"The page and the paper would both be written to {page_file}. Name two files.")
@@ -39,7 +40,7 @@ def report_markdown(
     name: PathLike, *, workspace: PathLike = ".", agree: Pairs = (), html: PathLike | None = None
 ) -> str:
     """The methods and results for a paper."""
-    with Study.open(name, workspace) as study:
+    with open_results(name, workspace, can_warn=True) as study:
         return _paper(study, _with_page(study, agree, _destination(study, html)))
 
 

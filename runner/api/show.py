@@ -7,6 +7,7 @@ from typing import overload
 from runner.analysis.measures import OUTCOMES, Measures
 from runner.errors import InputError, suggestion
 from runner.reporting.lookup import find_record
+from runner.reporting.opening import open_results
 from runner.reporting.rows import Row
 from runner.reporting.transcripts import transcripts
 from runner.reporting.views import settlements_by_trial, trial_view
@@ -59,7 +60,7 @@ def show(
         raise InputError(f"There is no outcome '{outcome}'. {suggestion(outcome, OUTCOMES)}")
     if limit < 1:
         raise InputError("--limit must be at least 1.")
-    with Study.open(name, workspace) as study:
+    with open_results(name, workspace) as study:
         if trial is None:
             return _listing(study, outcome, match, limit)
         record = find_record(study, trial)

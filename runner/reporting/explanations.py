@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runner.analysis.results import Report
-from runner.study.study import Study
 
 # In the order in which outcomes are drawn and listed: passes, unknowns, failures, and those not counted.
 MEANINGS = {
@@ -43,11 +42,13 @@ def why(row: Mapping[str, Any]) -> str:
     return f"{MEANINGS[outcome]} {detail or ''}".rstrip()
 
 
-def notices(study: Study, report: Report) -> Iterator[str]:
+def notices(report: Report) -> Iterator[str]:
     if report.simulated:
         yield "SIMULATED. These replies and costs came from the simulator. They say nothing about any model."
     if report.state != "complete" and report.stopped_by != "decisive":
         state = f"stopped by its rule {report.stopped_by}" if report.stopped_by else report.state
-        unsent = f"{report.outcomes['unsent']:,} of its {report.scheduled:,} trials unsent"
-        yield f"These results are incomplete: the study is {state}, with {unsent}."
-    yield from (problem for problem in study.problems() if problem not in report.alarms)
+        count, what = (report.outcomes["unsent"], "unsent")
+        if not count:
+            count, what = report.unjudged, "still to be judged"
+        left = f"{count:,} of its {report.scheduled:,} trials {what}"
+        yield f"These results are incomplete: the study is {state}, with {left}."

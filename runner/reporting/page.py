@@ -62,7 +62,7 @@ def write_page(study: Study, report: Report, path: Path) -> None:
     environment.filters["around_names"] = around_names
     parts = environment.from_string(_asset("page.html")).generate(
         report=report,
-        notices=list(notices(study, report)),
+        notices=list(notices(report)),
         sections=sections,
         omissions=trials.omissions,
         data=Markup(trials.data),

@@ -17,7 +17,7 @@ _ESCAPED_NAME = re.compile(r"(?<!\\)\\`([\w.-]+)\\`")
 
 def paper(study: Study, report: Report) -> str:
     parts = [f"# {markdown_text(report.question or report.name)}{' (simulated)' * report.simulated}"]
-    parts += [f"> **{_line(notice)}**" for notice in (*notices(study, report), *report.alarms)]
+    parts += [f"> **{_line(notice)}**" for notice in (*notices(report), *report.alarms)]
     parts += ["## Methods", *_written(methods(study, report)), "## Results"]
     for section in result_sections(study, report):
         parts += [f"### {section.title}", *_written(section.blocks)]

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+import runner
 from runner.simulator import Answer
 from tests.analysis.scripted import A_AGAINST_B, printed
 from tests.support import NUMBER_ACTION, SHARED, asked_number, needs_shared, right_answer
@@ -108,6 +109,23 @@ def test_a_study_can_be_reported_at_any_point(lab, server):
     lab.collect()
     assert (lab.report().state, lab.report().contrasts[0].p) == ("complete", 1)
     assert lab.json("report", lab.journal)["outcomes"]["passed"] == 20
+
+
+def test_a_missing_or_older_journal_never_passes_for_the_results(lab, server):
+    lab.study(server).run(limit=4)
+    older = lab.journal.read_bytes()
+    lab.collect()
+    lab.journal.write_bytes(older)
+    assert "short of the head" in lab.report().alarms[0]
+    assert len(list(runner.export(lab.journal))) == 10
+    readers = [runner.export, runner.frame, runner.show]
+    for read in readers:
+        with pytest.raises(runner.InputError, match="short of the head"):
+            read("study", workspace=lab.root)
+    lab.journal.unlink()
+    for read in (*readers, runner.report):
+        with pytest.raises(runner.InputError, match="is missing"):
+            read("study", workspace=lab.root)
 
 
 def two_conditions(lab):

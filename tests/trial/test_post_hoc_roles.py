@@ -58,7 +58,8 @@ def test_p_waits_for_the_verdicts_that_it_rests_on(lab, server):
     ]
 
     lab.collect(limit=6)
-    report = lab.report()
+    report = lab.report(markdown=(paper := lab.root / "paper.md"))
+    assert "with 4 of its 10 trials still to be judged" in paper.read_text(encoding="utf-8")
     assert [contrast.p for contrast in report.contrasts] == [pytest.approx(2 / 2**10), None]
     assert report.unjudged == 4 and "until 4 more trials are judged" in report.p_withheld
 
