@@ -10,14 +10,13 @@ from runner.errors import InputError
 from runner.files import digest
 from runner.protocol.consistency import check_consistency
 from runner.protocol.draft import parse_draft
-from runner.protocol.draft_yaml import Key
-from runner.protocol.mistaken_text import refuse_mistaken_text
+from runner.protocol.programs import Programs
 from runner.protocol.protocol import MANIFEST_FORMAT, RULES, Protocol
 from runner.protocol.schedule import Trial
 from runner.protocol.selection import select_items
 from runner.protocol.sources import Sources
 from runner.protocol.stamps import remember
-from runner.protocol.templates import Expression, Template, TemplateError
+from runner.protocol.templates import TemplateError
 from runner.workspace import StudyPaths
 
 
@@ -36,16 +35,9 @@ class Compiled:
         spec = draft.spec
         check_consistency(draft)
         self.sources = sources = Sources(paths.workspace, draft)
-        texts = {path: sources.add_template(path, key) for key, path in self._prompt_files()}
-        templates = [Template(text, path) for path, text in texts.items()]
-        if spec.scorer.expected is not None:
-            templates.append(Template(spec.scorer.expected, draft.place(("scorer", "expected"))))
-        expressions = [
-            Expression(source, draft.place(key)) for key, source in self._expressions() if source is not None
-        ]
-        columns = {column for template in templates for column in template.columns}
-        self.repeats_differ = any("shuffle" in text for text in (*texts.values(), spec.model_dump_json()))
-        self._selection = select_items(draft, sources, columns) if spec.items else None
+        programs = Programs(draft, sources)
+        self.repeats_differ = programs.may_shuffle
+        self._selection = select_items(draft, sources, programs.columns) if spec.items else None
         self.findings = self._selection.findings if self._selection else []
         root = spec.episode.root if spec.episode else None
         self._content = {
@@ -60,7 +52,7 @@ class Compiled:
             raise draft.error(
                 ("schedule",), f"this makes {trials:,} trials, and the limit is {limits.TRIALS:,}."
             )
-        refuse_mistaken_text(protocol, [*templates, *expressions])
+        programs.check_against(protocol)
         self._add_task_folders(protocol)
 
     def protocol(self, version: int = 1, amendment: dict[str, Any] | None = None) -> Protocol:
@@ -87,24 +79,6 @@ class Compiled:
         if len(protocol.spec.conditions) > 1:
             where.append(f"The condition is '{trial.cell.condition}'.")
         return InputError(f"{str(cause).rstrip()}\n{' '.join(where)}".rstrip())
-
-    def _prompt_files(self) -> Iterator[tuple[Key, str]]:
-        for name, condition in self.draft.spec.conditions.items():
-            if condition.system:
-                yield ("conditions", name, "system"), condition.system
-            for path in condition.user:
-                yield ("conditions", name, "user"), path
-        for name, role in self.draft.spec.roles.items():
-            yield ("roles", name, "prompt"), role.prompt
-
-    def _expressions(self) -> Iterator[tuple[Key, str | None]]:
-        spec = self.draft.spec
-        yield ("scorer", "passed"), spec.scorer.passed
-        for name, measure in spec.analysis.measures.items():
-            yield ("analysis", "measures", name, "value"), measure.value
-            yield ("analysis", "measures", name, "among"), measure.among
-        for tool, rule in spec.episode.only_if.items() if spec.episode else ():
-            yield ("episode", "only_if", tool), rule
 
     def _add_task_folders(self, protocol: Protocol) -> None:
         if not (episode := protocol.spec.episode):

@@ -34,6 +34,8 @@ def refusal(lab):
         ("prompts/ask.md", "Say\n{{ itme.n }}", ["prompts/ask.md, line 2", "Did you mean 'item'?"]),
         ("prompts/ask.md", "Say {{ item.n }", ["prompts/ask.md, line 1"]),
         ("prompts/ask.md", "Caf\xe9".encode("cp1252"), ["prompts/ask.md, line 1", "UTF-8"]),
+        ("prompts/ask.md", "Say\n{n}.", ["prompts/ask.md, line 2", "Write {{ item.n }}"]),
+        ("prompts/ask.md", "Say {item.n}.", ["prompts/ask.md, line 1", "Write {{ item.n }}"]),
         ("prompts/ask.md", "\n", ["prompts/ask.md", "empty"]),
     ],
 )
@@ -159,6 +161,14 @@ def test_with_no_schema_the_model_is_told_the_scored_field(lab, server):
     lab.study(server, 1, scorer=SCORER).write("prompts/ask.md", "Say {{ item.n }}. {{ action_format }}")
     lab.run()
     assert server.requests[0].prompt.endswith('{"type": "object", "required": ["answer"]}')
+
+
+@pytest.mark.parametrize("expected", ["n", "item.n", "{item.n}"])
+def test_a_column_named_without_its_tags_is_not_the_expected_text(lab, server, expected):
+    lab.study(server, scorer=SCORER | {"expected": expected})
+    assert "Write '{{ item.n }}', or \"{{ 'n' }}\"" in refusal(lab)
+    server.respond = '{"answer": "n"}'
+    assert lab.edit(scorer=SCORER | {"expected": "{{ 'n' }}"}).run().outcomes["passed"] == 10
 
 
 def with_yes_and_no(lab, server, prompt, **sections):
