@@ -3,6 +3,7 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from io import BytesIO
 from typing import Literal, NamedTuple
 
 from runner.errors import IntegrityError
@@ -75,11 +76,12 @@ def archived(journal: Journal) -> tuple[list[Protocol], Places]:
     places: Places = {}
 
     def read_blob(digest: str) -> bytes:
+        whole = BytesIO()  # joining the parts would hold the file twice
         with journal.damage_reported():
-            bodies = (event.body for event in journal.at(range(*places[digest])))
-            return b"".join(
-                b64decode(body["base64"]) if "base64" in body else body["text"].encode() for body in bodies
-            )
+            for event in journal.at(range(*places[digest])):
+                body = event.body
+                whole.write(b64decode(body["base64"]) if "base64" in body else body["text"].encode())
+        return whole.getvalue()
 
     protocols = []
     with journal.damage_reported():
