@@ -40,9 +40,10 @@ def check_manifest(protocol: Protocol, parent: Protocol | None) -> None:
 
 
 def check_files(protocol: Protocol, places: Mapping[str, list[int]]) -> None:
+    lines = {}
     for digest in protocol.blob_digests:
         try:
-            protocol.blob(digest)
+            lines[digest] = protocol.blob(digest).count(b"\n")
         except IntegrityError:
             if digest not in places:
                 raise
@@ -51,7 +52,7 @@ def check_files(protocol: Protocol, places: Mapping[str, list[int]]) -> None:
             ) from None
     if not (items := protocol.manifest["items"]):
         return
-    count = protocol.blob(items["digest"]).count(b"\n")
+    count = lines[items["digest"]]
     require(count == items["count"], f"it counts {items['count']} items, and has frozen {count}.")
     before = b""
     for item in protocol.items:
