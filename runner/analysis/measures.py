@@ -1,7 +1,8 @@
 """The value of each measure on one trial. Reports, exports and the stop rule all get theirs from here."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, get_args
+from collections.abc import Callable, Mapping
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from runner.analysis.reading import outcomes_named
 from runner.protocol.protocol import trial_context
@@ -16,6 +17,9 @@ if TYPE_CHECKING:  # so that `freeze` does not load the journal's libraries
 
 Value = bool | int | float | str | None
 """None is unknown. Text is a category."""
+
+Context = Mapping[str, Any]
+T = TypeVar("T")
 
 OUTCOMES: tuple[str, ...] = get_args(Outcome)
 UNSCORED = frozenset({"unsent", "undelivered", "tool_error"})
@@ -32,6 +36,7 @@ USAGE_COUNTS = (
 )
 USAGE_DOLLARS = {"cost_usd": "cost", "role_cost_usd": "role_cost"}
 
+_FEW_VALUED = frozenset({"outcome", "reason", "solvability", "verdict", "model", "condition"})
 _NUMBERS = (int, float)
 _LARGEST = 1e100  # so that sums of squares stay finite
 _CATEGORY_CHARACTERS = 200
@@ -65,19 +70,28 @@ def context_of(record: "TrialRecord", names: frozenset[str]) -> dict[str, Any]:
     return context
 
 
-def evaluate(expression: Expression, context: Mapping[str, Any]) -> Value:
+def evaluate(expression: Expression, context: Context) -> Value:
     try:
         return as_value(expression.evaluate(context))
     except TemplateError:
         return None
 
 
-def applies(among: Expression | None, context: Mapping[str, Any]) -> bool | None:
+def applies(among: Expression, context: Context) -> bool | None:
     try:
-        picked = True if among is None else among.evaluate(context)
+        picked = among.evaluate(context)
     except TemplateError:
         return None
     return None if picked is None else bool(picked)
+
+
+def _remembering(read: Callable[[Expression, Context], T], expression: Expression) -> Callable[[Context], T]:
+    """An expression over names with few values, such as `outcome`, is worked out once for each."""
+    names = list(expression.names)
+    if not expression.names <= _FEW_VALUED or "shuffle" in expression.source:
+        return partial(read, expression)
+    once = cache(lambda *values: read(expression, dict(zip(names, values, strict=True))))
+    return lambda context: once(*map(context.__getitem__, names))
 
 
 class _Compiled:
@@ -85,6 +99,8 @@ class _Compiled:
         label = f"analysis.measures.{name}"
         self.value = Expression(measure.value, label)
         self.among = None if measure.among is None else Expression(measure.among, f"{label}.among")
+        self.evaluate = _remembering(evaluate, self.value)
+        self.applies = _remembering(applies, self.among) if self.among else lambda context: True
         self.names = self.value.names | (self.among.names if self.among else frozenset())
         # An unscored trial shows nothing of the model, so only a measure that asks about that may count it.
         self._blind_to = (UNSCORED - outcomes_named(measure.value)) | {"unsent"}
@@ -119,9 +135,9 @@ class Measures:
         undecided: tuple[str, ...] = ()
         context = context_of(record, self._reads) if self._compiled else {}
         for name, measure in self._compiled.items():
-            picked = applies(measure.among, context)
+            picked = measure.applies(context)
             if picked and measure.sees(record):
-                values[name] = evaluate(measure.value, context)
+                values[name] = measure.evaluate(context)
             elif picked is not False:
                 values[name] = None
                 undecided += (name,) * (picked is None)

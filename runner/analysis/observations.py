@@ -1,8 +1,10 @@
 """The little that the analysis keeps of each trial, so that one pass over the records is enough."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,7 +56,7 @@ class Observation:
     pilot: bool
     item: str | None
     case: Hashable  # what its repeats have in common
-    repeated: bool  # whether cases in this study have repeats
+    series: int | None  # numbers its cell and case together, in a study with repeats
     unit: Hashable  # what is independent: a case, or a cluster of them
     columns: dict[str, str]  # the item's levels of the keys that the analysis uses
     outcome: str
@@ -127,6 +129,7 @@ class Observer:
         self._by_repeat = "repeat" in spec.analysis.unit or spec.items is None
         repeats = max(protocol.spec.schedule.repeats for protocol in history.protocols)
         self._repeated = repeats > 1 and not self._by_repeat
+        self._series: dict[Hashable, int] = defaultdict(count().__next__)
         self._clusters = [] if "item" in spec.analysis.unit else list(filter(is_column, spec.analysis.unit))
         sides = [side for c in contrasts.values() for side in (c.a, c.b) if isinstance(side, dict)]
         keys = {*spec.analysis.by, *self._clusters, *(key for side in sides for key in side)}
@@ -168,7 +171,7 @@ class Observer:
             pilot=record.pilot,
             item=sys.intern(record.item.id) if record.item else None,
             case=case,
-            repeated=self._repeated,
+            series=self._series[record.cell.id, case] if self._repeated else None,
             unit=unit,
             columns=columns,
             outcome=sys.intern(record.outcome),

@@ -21,16 +21,16 @@ class Pool:
         self._single = len(self._trials) == len(trials)
         self._shares: list[float] | None = None  # only where trials do not all weigh the same
         self._weights: Mapping[Hashable, float] = self._trials
-        if not self._single and trials[0].repeated:
-            series = [(trial.cell.id, trial.case) for trial in trials]
+        if not self._single and trials[0].series is not None:
+            series = [trial.series for trial in trials]
             repeats = Counter(series)
             if len(set(repeats.values())) > 1:
                 self._shares = [1 / repeats[key] for key in series]
-                self._weights = self._sums(self._shares)
+                self._weights = self._sums(zip(self._units, self._shares, strict=True))
 
-    def _sums(self, values: Iterable[Any]) -> dict[Hashable, float]:
+    def _sums(self, terms: Iterable[tuple[Hashable, Any]]) -> dict[Hashable, float]:
         sums = dict.fromkeys(self._trials, 0.0)
-        for unit, value in zip(self._units, values, strict=True):
+        for unit, value in terms:
             sums[unit] += value
         return sums
 
@@ -42,7 +42,8 @@ class Pool:
     def sample(self, values: Iterable[Any]) -> Sample:
         if self._single:
             return Sample.of(list(values))
-        return self._sample(self._sums(map(mul, values, self._shares) if self._shares else values))
+        terms = map(mul, values, self._shares) if self._shares else values
+        return self._sample(self._sums(zip(self._units, terms, strict=True)))
 
     def rate(self, flags: Iterable[Any], alpha: float) -> Estimate:
         size = len(self._units)
@@ -51,5 +52,10 @@ class Pool:
         if self._single:
             rate = sum(flags) / size
             return Estimate(rate, *wilson(rate, size, alpha), size, size)
-        sample = self.sample(flags) if self._shares else self._sample(Counter(compress(self._units, flags)))
+        sums: Mapping[Hashable, float]
+        if self._shares:
+            sums = self._sums(compress(zip(self._units, self._shares, strict=True), flags))
+        else:
+            sums = Counter(compress(self._units, flags))
+        sample = self._sample(sums)
         return Estimate(sample.mean, *rate_interval(sample, alpha), size, len(sample))
