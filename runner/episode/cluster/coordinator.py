@@ -107,6 +107,7 @@ class RaySandboxes:
 
     async def _join(self) -> None:
         try:
+            await self._channel.ask("load")
             await asyncio.wait_for(self._channel.ask("join", self._address), JOIN_SECONDS)
         except (Closed, TimeoutError):
             raise InputError(

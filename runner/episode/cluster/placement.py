@@ -30,6 +30,9 @@ class Placement:
         self._rooms: dict[str, AsyncExitStack] = {}
         self._queue = asyncio.Semaphore(_QUEUED_IN_RAY)
 
+    async def load(self) -> None:
+        """Answers once Ray is imported, so that a slow machine is not taken for an absent cluster."""
+
     async def join(self, address: str) -> None:
         try:
             await asyncio.to_thread(ray.init, address, log_to_driver=False)
