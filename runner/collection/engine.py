@@ -52,7 +52,7 @@ class Collection:
         self._fault: BaseException | None = None
         self._interrupts = 0
         self._tasks: set[asyncio.Task[None]] = set()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._chores: set[asyncio.Task[Any]] = set()
         self._decisive: Decisive | None = None
         self._sandboxes: Sandboxes | None = None
 
@@ -208,9 +208,7 @@ class Collection:
                 elif lane := self._lanes.get((play.protocol.hash, step.speaker)):
                     await self._buyer.buy(job, lane, step)
                 else:
-                    cause = (
-                        f"An amendment dropped its pin, {step.model.pin}, or its terms no longer hold."
-                    )
+                    cause = f"An amendment dropped its pin, {step.model.pin}, or its terms no longer hold."
                     job.record(self._writer, "abandoned", {"step": play.key, "stranded": cause})
                 play.advance()
             self._close(job)
