@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from itertools import count, takewhile
+from itertools import count, pairwise, takewhile
 from pathlib import Path
 from typing import TypedDict
 
@@ -29,7 +29,15 @@ class Registry:
 
     def protocols(self) -> list[Protocol]:
         paths = takewhile(Path.is_file, map(self.manifest_path, count(1)))
-        return [Protocol(path.read_bytes(), self.blob, self._label(path)) for path in paths]
+        protocols = [Protocol(path.read_bytes(), self.blob, self._label(path)) for path in paths]
+        # A journal begun from a broken line of versions would be paid for, and could never be verified.
+        for version, (parent, child) in enumerate(pairwise(protocols), 1):
+            if child.amendment and child.amendment.get("parent") != parent.hash:
+                raise IntegrityError(
+                    f"{self._label(self.manifest_path(version))} is not the version that"
+                    f" {version + 1}.json amends. Restore both from version control."
+                )
+        return protocols
 
     def blob(self, digest: str) -> bytes:
         path = self.folder / "files" / Path(digest).name
@@ -51,7 +59,7 @@ class Registry:
             return []
         try:
             return [_entry(entry) for entry in json.loads(self._journals.read_bytes())]
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
             label = self._label(self._journals)
             raise IntegrityError(f"{label} is damaged ({error}). Restore it from version control.") from None
 

@@ -45,6 +45,24 @@ def test_an_edited_checkpoint_does_not_refill_the_budget(lab, server):
     assert len(server.requests) == 2
 
 
+def test_no_journal_is_begun_from_an_edited_earlier_version(lab, server):
+    first = lab.root / lab.study(server).freeze().manifest
+    lab.edit(stop={"budget_usd": 200}).amend(reason="More.")
+    first.write_bytes(first.read_bytes().replace(b'"scoring":1', b'"scoring": 1'))
+    lab.journal.unlink()
+    for verb in (lab.freeze, lambda: lab.collect(replicate=True)):
+        with pytest.raises(IntegrityError, match=r"1\.json is not the version that 2\.json amends"):
+            verb()
+    assert not server.requests and not lab.journal.exists()
+
+
+def test_a_head_that_is_no_number_is_named(lab, server):
+    lab.study(server).run(limit=1)
+    (lab.root / "protocols/frozen/study/journals.json").write_text('[{"id": "a", "seq": 1e999, "head": "b"}]')
+    with pytest.raises(IntegrityError, match=r"journals\.json is damaged"):
+        lab.status()
+
+
 def test_a_renamed_study_is_not_amended_into_one_that_fails_to_verify(lab, server):
     lab.study(server).freeze()
     (lab.root / "protocols/frozen/study").rename(lab.root / "protocols/frozen/other")
