@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from runner.analysis.history import History, roles_read
+from runner.analysis.lineage import Lineage, roles_read
 from runner.analysis.results import CellResult, Report
 from runner.analysis.wording import counted
 
@@ -27,7 +27,7 @@ def _reweighted(cell: CellResult) -> bool:
     return rate.estimate is not None and abs(rate.estimate - cell.capability.passed / rate.trials) > 1e-9
 
 
-def cautions(report: Report, history: History) -> Iterator[str]:
+def cautions(report: Report, lineage: Lineage) -> Iterator[str]:
     if worded := sum(cell.reasons.get("refused", {}).get("wording", 0) for cell in report.cells):
         yield f"Refusals found by their wording ({worded:,}) rest on a heuristic."
     if any(1 <= cell.pass_rate.units < min(FEW_UNITS, cell.pass_rate.trials) for cell in report.cells):
@@ -38,13 +38,13 @@ def cautions(report: Report, history: History) -> Iterator[str]:
         yield f"The pilot's {counted(report.pilot, 'trial')} count in the cells, but in no contrast."
     if len({cell.cell for cell in report.cells}) < len(report.cells):
         yield "A cell that an amendment changed has a row for each of its forms."
-    if dropped := history.dropped_contrasts():
+    if dropped := lineage.dropped_contrasts():
         yield f"Dropped after data existed, and still counted in adjusting p: {', '.join(dropped)}."
     acted = report.scored - sum(report.outcomes[name] for name in ("malformed", "refused", "truncated"))
     for measure in report.measures:
         results = [cell.measures[measure.name] for cell in report.cells]
         never = any(r.unknown for r in results) and not any(r.trials for r in results)
-        if acted and never and not (report.unjudged and roles_read(history.latest, measure.name)):
+        if acted and never and not (report.unjudged and roles_read(lineage.latest, measure.name)):
             yield f"The measure '{measure.name}' could be computed on no trial. Check its expression."
     if report.unjudged:
         waiting = counted(report.unjudged, "trial")

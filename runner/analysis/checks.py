@@ -5,7 +5,7 @@ from functools import cached_property
 from math import exp
 
 from runner.analysis.comparison import A, B, Comparison
-from runner.analysis.history import History
+from runner.analysis.lineage import Lineage
 from runner.analysis.measures import LABEL_PREFIX, NAMES, OUTCOMES, USAGE_COUNTS, USAGE_DOLLARS, is_graded
 from runner.analysis.observations import Observer
 from runner.analysis.reading import has_branches, keys_read, names_read, outcomes_named, role_fields_read
@@ -59,7 +59,7 @@ def check_analysis(protocol: Protocol, draft: Draft) -> None:
             if contrast.b in protocol.spec.conditions or contrast.b in protocol.spec.models:
                 raise draft.error((*at, "b"), f"say what it is, as in {{condition: {contrast.b}}}.")
             checker.check_expression(contrast.b, (*at, "b"), ("item", "vars"))
-    observer = Observer(History([protocol]))
+    observer = Observer(Lineage([protocol]))
     comparisons = [Comparison(protocol, observer, name) for name in analysis.contrasts]
     for comparison in comparisons:
         checker.check_sides(comparison)

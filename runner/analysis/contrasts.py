@@ -8,7 +8,7 @@ from typing import Any
 
 from runner.analysis.bounds import bound
 from runner.analysis.comparison import Comparison
-from runner.analysis.history import History, roles_read
+from runner.analysis.lineage import Lineage, roles_read
 from runner.analysis.observations import Observation, Observer, kind_of
 from runner.analysis.results import Arm, ContrastResult, MeasureKind, PairedTable
 from runner.analysis.selectors import describe
@@ -173,28 +173,28 @@ def _awaited(family: Sequence[_Tested]) -> int:
 
 
 def contrasts(
-    history: History, observer: Observer, trials: Sequence[Observation]
+    lineage: Lineage, observer: Observer, trials: Sequence[Observation]
 ) -> tuple[list[ContrastResult], str | None]:
     """The results, and why p is withheld if it is."""
-    protocol, spec = history.latest, history.latest.spec
+    protocol, spec = lineage.latest, lineage.latest.spec
     everything = [
         _test(
             Comparison(protocol, observer, name),
             trials,
             spec.analysis.alpha,
-            name in history.post_hoc_contrasts,
+            name in lineage.post_hoc_contrasts,
         )
         for name in spec.analysis.contrasts
     ]
     results = {tested.result.name: tested.result for tested in everything}
     registered = [tested for tested in everything if not tested.result.post_hoc]
-    size = len(history.registered.spec.analysis.contrasts)
+    size = len(lineage.registered.spec.analysis.contrasts)
     whole = size + len(everything) - len(registered)
     pending = sum(trial.outcome == "unsent" and trial.position is not None for trial in trials)
 
     ps: dict[str, Any] = {}
     if not pending:
-        peeked = any(p.spec.stop.decisive for p in history.protocols[history.registered.version - 1 :])
+        peeked = any(p.spec.stop.decisive for p in lineage.protocols[lineage.registered.version - 1 :])
         share = sequential.FINAL_SHARE if peeked else 1
         ps = {
             name: min(1.0, p / share)

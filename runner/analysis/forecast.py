@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Literal
 
 from runner.analysis.comparison import Comparison
-from runner.analysis.history import History
+from runner.analysis.lineage import Lineage
 from runner.analysis.observations import Observation, kind_of
 from runner.analysis.pool import Pool
 from runner.analysis.reading import names_read
@@ -152,9 +152,9 @@ def _cost(trial: Observation) -> int:
     return trial.spent.cost + trial.spent.role_cost + trial.spent.held if trial.spent else 0
 
 
-def projection(history: History, trials: Sequence[Observation]) -> Projection | None:
-    """`history` ends with the draft."""
-    draft, ended = history.latest, defaultdict[str, list[Observation]](list)
+def projection(lineage: Lineage, trials: Sequence[Observation]) -> Projection | None:
+    """`lineage` ends with the draft."""
+    draft, ended = lineage.latest, defaultdict[str, list[Observation]](list)
     for trial in trials:
         if trial.outcome != "unsent":
             ended[trial.cell.id].append(trial)
@@ -162,7 +162,7 @@ def projection(history: History, trials: Sequence[Observation]) -> Projection | 
     for cell in draft.cells:
         if not (theirs := ended.get(cell.id)):
             continue
-        alike = [trial for trial in theirs if trial.era == history.era(draft, cell)]
+        alike = [trial for trial in theirs if trial.era == lineage.era(draft, cell)]
         basis = alike or theirs
         cost = fmean(map(_cost, basis))
         to_come += cost * max(each - len(theirs), 0)

@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from runner.analysis.episode_facts import EpisodeFacts, episode_facts
-from runner.analysis.history import Era, History
+from runner.analysis.lineage import Era, Lineage
 from runner.analysis.measures import OUTCOMES, UNSCORED, Measures, Value, context_of, evaluate, is_graded
 from runner.analysis.results import MeasureKind
 from runner.analysis.selectors import is_column, item_level
@@ -121,13 +121,13 @@ def _choice_fields(scorer: Scorer) -> list[str] | None:
 
 
 class Observer:
-    def __init__(self, history: History) -> None:
-        spec = history.latest.spec
+    def __init__(self, lineage: Lineage) -> None:
+        spec = lineage.latest.spec
         contrasts = spec.analysis.contrasts
         self.measures = Measures(spec)
-        self._history = history
+        self._lineage = lineage
         self._by_repeat = "repeat" in spec.analysis.unit or spec.items is None
-        repeats = max(protocol.spec.schedule.repeats for protocol in history.protocols)
+        repeats = max(protocol.spec.schedule.repeats for protocol in lineage.protocols)
         self._repeated = repeats > 1 and not self._by_repeat
         self._series: dict[Hashable, int] = defaultdict(count().__next__)
         self._clusters = [] if "item" in spec.analysis.unit else list(filter(is_column, spec.analysis.unit))
@@ -161,11 +161,11 @@ class Observer:
         case, unit, columns = self.place(record.item, record.repeat)
         spent = Spent._make(_spent(record.usage))
         measures, undecided = self.measures.read(record)
-        latest = self._history.latest
+        latest = self._lineage.latest
         owed = owed_roles(record.protocol, latest, record.cell.condition, record.outcome, record.reason)
         return Observation(
             cell=record.cell,
-            era=self._history.era(record.protocol, record.cell),
+            era=self._lineage.era(record.protocol, record.cell),
             version=record.protocol.version,
             position=record.position,
             pilot=record.pilot,

@@ -12,7 +12,7 @@ from runner.analysis.agreement import agreement
 from runner.analysis.bounds import could_change_sign
 from runner.analysis.cautions import alarms, cautions
 from runner.analysis.contrasts import contrasts
-from runner.analysis.history import Era, History
+from runner.analysis.lineage import Era, Lineage
 from runner.analysis.measures import LABEL_PREFIX, OUTCOMES, Measures, is_graded
 from runner.analysis.observations import Observation, Observer, kind_of, mark_reached
 from runner.analysis.results import (
@@ -38,7 +38,7 @@ _TELLING = re.compile(r"(?!(?:true|false|yes|off|none)$)[^\W\d][\w-]{2,}", re.IG
 
 
 @dataclass(frozen=True)
-class Standing:
+class Circumstances:
     """What a report says of a study that its records do not."""
 
     head: str | None = None
@@ -59,8 +59,8 @@ def _without_full_collections() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def observe(history: History, records: Iterable[TrialRecord]) -> tuple[Observer, list[Observation]]:
-    observer = Observer(history)
+def observe(lineage: Lineage, records: Iterable[TrialRecord]) -> tuple[Observer, list[Observation]]:
+    observer = Observer(lineage)
     trials = list(map(observer.observe, records))
     mark_reached(trials)
     return observer, trials
@@ -70,22 +70,22 @@ def observe(history: History, records: Iterable[TrialRecord]) -> tuple[Observer,
 def analyse(
     protocols: Sequence[Protocol],
     records: Iterable[TrialRecord],
-    standing: Standing,
+    circumstances: Circumstances,
     agree: Sequence[tuple[str, str]] = (),
 ) -> Report:
-    history = History(protocols)
-    protocol, spec = history.latest, history.latest.spec
-    observer, trials = observe(history, records)
+    lineage = Lineage(protocols)
+    protocol, spec = lineage.latest, lineage.latest.spec
+    observer, trials = observe(lineage, records)
     kinds = _kinds(observer.measures, trials)
-    summariser = Summariser(history, kinds)
+    summariser = Summariser(lineage, kinds)
     cells = _cells(protocol, summariser, trials)
-    tested, p_withheld = contrasts(history, observer, trials)
+    tested, p_withheld = contrasts(lineage, observer, trials)
     cost, role_cost, held = (
         sum(to_nano(getattr(cell.usage, key)) for cell in cells)
         for key in ("cost_usd", "role_cost_usd", "held_usd")
     )
     definitions = [
-        MeasureDefinition(name, measure.value, measure.among, name in history.post_hoc_measures)
+        MeasureDefinition(name, measure.value, measure.among, name in lineage.post_hoc_measures)
         if (measure := spec.analysis.measures.get(name))
         else MeasureDefinition(name, None, None, post_hoc=True)
         for name in kinds
@@ -95,7 +95,7 @@ def analyse(
         question=spec.question,
         version=protocol.version,
         hash=protocol.hash,
-        **vars(standing),
+        **vars(circumstances),
         graded=is_graded(spec),
         alpha=spec.analysis.alpha,
         unit=list(spec.analysis.unit),
@@ -110,14 +110,14 @@ def analyse(
         open_rankings=_open_rankings(cells),
         measures=definitions,
         breakdowns=_breakdowns(spec.analysis.by, summariser, trials),
-        agreements=_agreements(history, observer.measures, definitions, trials, agree),
+        agreements=_agreements(lineage, observer.measures, definitions, trials, agree),
         spend=Spend(*map(to_usd, (to_nano(spec.stop.budget_usd), cost + role_cost, role_cost, held))),
-        amendments=history.amendments(),
+        amendments=lineage.amendments(),
         alarms=[],
         cautions=[],
         notes=spec.analysis.notes,
     )
-    report.alarms, report.cautions = list(alarms(report)), list(cautions(report, history))
+    report.alarms, report.cautions = list(alarms(report)), list(cautions(report, lineage))
     return report
 
 
@@ -221,7 +221,7 @@ def _open_rankings(cells: Sequence[CellResult]) -> list[OpenRanking]:
 
 
 def _agreements(
-    history: History,
+    lineage: Lineage,
     measures: Measures,
     definitions: Sequence[MeasureDefinition],
     trials: Sequence[Observation],
@@ -239,7 +239,7 @@ def _agreements(
             raise InputError(
                 f"There is no measure or label '{name}'. {suggestion(name, [*post_hoc, *OUTCOMES])}"
             )
-    registered = set(map(resolved, history.registered.spec.analysis.agreement))
+    registered = set(map(resolved, lineage.registered.spec.analysis.agreement))
     return [
         agreement(
             a,
@@ -249,5 +249,5 @@ def _agreements(
             post_hoc=(a, b) not in registered
             or any(post_hoc.get(name, name not in OUTCOMES) for name in (a, b)),
         )
-        for a, b in dict.fromkeys(map(resolved, [*history.latest.spec.analysis.agreement, *asked]))
+        for a, b in dict.fromkeys(map(resolved, [*lineage.latest.spec.analysis.agreement, *asked]))
     ]

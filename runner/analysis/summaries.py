@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from runner.analysis.episodes import summarise_episodes
-from runner.analysis.history import History
+from runner.analysis.lineage import Lineage
 from runner.analysis.measures import OUTCOMES, UNSCORED, is_graded
 from runner.analysis.observations import UNKNOWN_CAUSES, UNSOLVABLE, Observation, Spent, values_of
 from runner.analysis.pool import Pool
@@ -118,10 +118,10 @@ def apart(trials: Trials) -> list[Apart]:
 
 
 class Summariser:
-    def __init__(self, history: History, kinds: Mapping[str, MeasureKind]) -> None:
-        self._spec = history.latest.spec
+    def __init__(self, lineage: Lineage, kinds: Mapping[str, MeasureKind]) -> None:
+        self._spec = lineage.latest.spec
         self._alpha = self._spec.analysis.alpha
-        self._post_hoc = history.post_hoc_measures
+        self._post_hoc = lineage.post_hoc_measures
         self._kinds = kinds
 
     def fields(self, trials: Trials) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from runner.analysis.history import History
+from runner.analysis.lineage import Lineage
 from runner.api.freeze import Frozen, check_draft, frozen_fields
 from runner.errors import InputError
 from runner.journal.archive import archive
@@ -92,7 +92,7 @@ def _work_out(
         "beyond_pilot": seen,
     }
     protocol = compiled.protocol(parent.version + 1, amendment)
-    post_hoc = sorted(History([*study.protocols, protocol]).post_hoc_contrasts)
+    post_hoc = sorted(Lineage([*study.protocols, protocol]).post_hoc_contrasts)
     if (decisive := protocol.spec.stop.decisive) in post_hoc:
         cause = f"with data beyond the pilot, this makes '{decisive}' post hoc, so `decisive` must go."
         raise compiled.draft.error(("stop", "decisive"), cause)

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 from runner.analysis.comparison import Comparison
 from runner.analysis.forecast import Projection, Sensitivity, projection, sensitivity
-from runner.analysis.history import History
 from runner.analysis.leaks import Asked, Leaks
+from runner.analysis.lineage import Lineage
 from runner.analysis.report import observe
 from runner.analysis.wording import counted, figure, percent
 from runner.api.freeze import check_draft
@@ -81,13 +81,13 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
 
     if paths.journal.exists():
         with Study.of(paths) as study:
-            history = History([*study.protocols, compiled.protocol(study.latest.version + 1)])
-            observer, trials = observe(history, closed_records(study))
+            lineage = Lineage([*study.protocols, compiled.protocol(study.latest.version + 1)])
+            observer, trials = observe(lineage, closed_records(study))
     else:
-        history = History([protocol])
-        observer, trials = observe(history, ())
+        lineage = Lineage([protocol])
+        observer, trials = observe(lineage, ())
     contrasts = [sensitivity(Comparison(protocol, observer, key), trials) for key in spec.analysis.contrasts]
-    projected = projection(history, trials)
+    projected = projection(lineage, trials)
     budget = to_nano(spec.stop.budget_usd)
     findings += _forecast_findings(contrasts, projected, worst_case, budget)
     return Plan(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.analysis.report import Standing, analyse
+from runner.analysis.report import Circumstances, analyse
 from runner.analysis.results import Report
 from runner.errors import InputError
 from runner.reporting.opening import open_results
@@ -45,14 +45,14 @@ def report_markdown(
 
 
 def report_of(study: Study, agree: Pairs = ()) -> Report:
-    standing = Standing(
+    circumstances = Circumstances(
         head=study.journal.head if study.journal else None,
         state=study.phase,
         stopped_by=study.state.stopped_by,
         simulated=study.simulated,
         earlier_journals=study.earlier_journals,
     )
-    result = analyse(study.protocols, records(study), standing, agree)
+    result = analyse(study.protocols, records(study), circumstances, agree)
     result.alarms[:0] = study.problems()
     return result
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from runner.analysis.comparison import Comparison
-from runner.analysis.history import History
+from runner.analysis.lineage import Lineage
 from runner.analysis.observations import Observation, Observer
 from runner.analysis.stats.sequential import Wealth, threshold
 from runner.protocol.protocol import Protocol
@@ -20,7 +20,7 @@ class Decisive:
     def __init__(self, protocol: Protocol) -> None:
         analysis = protocol.spec.analysis
         self._schedule = protocol.schedule
-        self._observer = Observer(History([protocol]))
+        self._observer = Observer(Lineage([protocol]))
         self._comparison = Comparison(protocol, self._observer, protocol.spec.stop.decisive or "")
         self._threshold = threshold(analysis.alpha, len(analysis.contrasts))
         self._wealth = Wealth(self._comparison.contrast.side)

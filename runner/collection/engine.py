@@ -31,7 +31,7 @@ from runner.trial.steps import Ask
 
 if TYPE_CHECKING:
     from runner.collection.decisive import Decisive
-    from runner.collection.sandboxes import Sandboxes
+    from runner.collection.episode_host import EpisodeHost
 
 # A trial is admitted with budget for at most this many requests, so that what is begun can be finished.
 _EARMARKED_REQUESTS = 5
@@ -54,7 +54,7 @@ class Collection:
         self._tasks: set[asyncio.Task[None]] = set()
         self._chores: set[asyncio.Task[Any]] = set()
         self._decisive: Decisive | None = None
-        self._sandboxes: Sandboxes | None = None
+        self._host: EpisodeHost | None = None
 
         buckets = Buckets(spec.schedule.requests_per_minute)
         self._http = Http(keys, options.concurrency)
@@ -80,14 +80,14 @@ class Collection:
             stack.push_async_callback(self._commits.close)
             await stack.enter_async_context(self._http)
             if self._sandboxed:
-                from runner.collection.sandboxes import Sandboxes
+                from runner.collection.episode_host import EpisodeHost
 
-                sandboxes = Sandboxes(self._study, self._writer, self._commits, self._options)
-                self._chores.add(entering := asyncio.create_task(stack.enter_async_context(sandboxes)))
+                host = EpisodeHost(self._study, self._writer, self._commits, self._options)
+                self._chores.add(entering := asyncio.create_task(stack.enter_async_context(host)))
                 await asyncio.wait([entering])
                 if entering.cancelled():
                     return _INTERRUPTED
-                self._sandboxes = entering.result()
+                self._host = entering.result()
             options = {name: getattr(self._options, name) for name in ("concurrency", "limit", "pilot")}
             self._writer.append(
                 "started", {**options, "software": software_versions()}, self._study.latest.hash
@@ -143,8 +143,8 @@ class Collection:
         )
         drop_outdated(self._lanes, self._study.latest)
         self._gate.lanes = list(self._lanes.values())
-        if self._sandboxes:
-            await self._sandboxes.preflight()
+        if self._host:
+            await self._host.preflight()
 
     async def _chore(self, work: Coroutine[Any, Any, None]) -> None:
         """Work that costs nothing, so the first interrupt may drop it."""
@@ -203,8 +203,8 @@ class Collection:
         try:
             while step := play.step:
                 if not isinstance(step, Ask):
-                    assert self._sandboxes is not None
-                    await self._sandboxes.perform(job, step, self._gate)
+                    assert self._host is not None
+                    await self._host.perform(job, step, self._gate)
                 elif lane := self._lanes.get((play.protocol.hash, step.speaker)):
                     await self._buyer.buy(job, lane, step)
                 else:
@@ -218,8 +218,8 @@ class Collection:
             self._fail(error)
         finally:
             try:
-                if self._sandboxes:
-                    await self._sandboxes.finish(job)
+                if self._host:
+                    await self._host.finish(job)
             except Exception as error:
                 self._fail(error)
             finally:

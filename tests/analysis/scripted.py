@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from rich.console import Console
 
-from runner.analysis.report import Standing, analyse
+from runner.analysis.report import Circumstances, analyse
 from runner.cli.report_view import print_report
 from runner.protocol.manifest import Compiled
 from runner.study.records import record_of
@@ -60,7 +60,7 @@ def record(protocol, trial, result):
 
 def report_on(protocol, script, agree=()):
     records = [record(protocol, trial, script(trial)) for trial in protocol.schedule]
-    return analyse([protocol], records, Standing(), agree)
+    return analyse([protocol], records, Circumstances(), agree)
 
 
 def number(trial):

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from scipy import stats
 
-from runner.analysis.report import Standing, analyse
+from runner.analysis.report import Circumstances, analyse
 from runner.analysis.results import PairedTable
 from runner.analysis.wording import figure
 from tests.analysis.scripted import (
@@ -233,7 +233,7 @@ def across(versions, script, boundary):
     for trial in new.schedule:
         earlier = old.schedule.find(trial.id) if trial.position < boundary else None
         records.append(record(old, earlier, script(trial)) if earlier else record(new, trial, script(trial)))
-    return analyse(versions, records, Standing(earlier_journals=1))
+    return analyse(versions, records, Circumstances(earlier_journals=1))
 
 
 def test_a_new_price_or_budget_splits_no_row_and_marks_nothing(lab):

@@ -11,9 +11,9 @@ from rich.cells import cell_len
 
 from runner.analysis.comparison import Comparison
 from runner.analysis.forecast import sensitivity
-from runner.analysis.history import History
+from runner.analysis.lineage import Lineage
 from runner.analysis.measures import OUTCOMES
-from runner.analysis.report import Standing, analyse, observe
+from runner.analysis.report import Circumstances, analyse, observe
 from tests.analysis.scripted import A_AGAINST_B, TWO_CONDITIONS, drafted, models, printed, record
 
 ROWS = [{"id": n, "n": n, "cluster": min(n // 2, 2), "odd": n % 2 == 1} for n in range(7)]
@@ -67,7 +67,7 @@ def test_any_trials_give_a_consistent_report(lab, unit, repeats, pilot):
             {"outcome": st.sampled_from(outcomes), "action": st.fixed_dictionaries({"answer": answers})}
         )
         records = [record(protocol, trial, data.draw(results)) for trial in protocol.schedule]
-        report = analyse([protocol], records, Standing())
+        report = analyse([protocol], records, Circumstances())
 
         json.dumps(asdict(report), allow_nan=False)
         assert sum(report.outcomes.values()) == len(protocol.schedule)
@@ -80,7 +80,7 @@ def test_any_trials_give_a_consistent_report(lab, unit, repeats, pilot):
             assert ordered(contrast.low, contrast.difference, contrast.high)
             assert ordered(contrast.floor, contrast.ceiling) and ordered(0, contrast.p, 1)
         assert max(map(cell_len, printed(report).splitlines())) <= 80
-        observer, trials = observe(History([protocol]), records)
+        observer, trials = observe(Lineage([protocol]), records)
         for name in ANALYSIS["contrasts"]:
             assert ordered(0, sensitivity(Comparison(protocol, observer, name), trials).power, 1)
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from runner.analysis.report import Standing, analyse
+from runner.analysis.report import Circumstances, analyse
 from runner.collection.decisive import Decisive
 from tests.analysis.scripted import A_AGAINST_B, TWO_CONDITIONS, drafted, record, report_on
 
@@ -23,7 +23,7 @@ class Trials:
         return [results[rng.random() < rate(trial)] for trial, results in self.all]
 
     def report(self, records):
-        return analyse([self.protocol], records, Standing())
+        return analyse([self.protocol], records, Circumstances())
 
 
 def two_arms(lab, count, repeats=1, **sections):

@@ -79,7 +79,7 @@ def _measure(protocol: Protocol, name: str) -> Any:
     return measure, [(_role(protocol, role), protocol.spec.roles[role].conditions) for role in roles]
 
 
-class History:
+class Lineage:
     def __init__(self, protocols: Sequence[Protocol]) -> None:
         self.protocols = protocols
         self.latest = protocols[-1]

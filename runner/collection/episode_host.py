@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _PREFLIGHT_TRIES = 3
 
 
-class Sandboxes:
+class EpisodeHost:
     def __init__(self, study: Study, writer: Writer, commits: GroupCommit, options: Options) -> None:
         assert study.paths is not None
         self._paths = study.paths
