@@ -17,7 +17,7 @@ FEW = replace(USUAL, items=100)
 EPISODES = Workload("episodes", 10, concurrency=4, cells=2)
 FEWEST_ITEMS = 8  # freeze refuses a contrast over too few to reach alpha
 LINEAR = 12  # tenfold, with a fifth for noise
-SHORTEST_COMPARED = 0.05  # seconds; a ratio to less is noise
+SHORTEST_COMPARED = 0.02  # seconds; a ratio to less is noise
 
 
 @dataclass
@@ -25,6 +25,7 @@ class Figures:
     workload: Workload
     cli: dict[str, Timing] = field(default_factory=dict)
     api: dict[str, float] = field(default_factory=dict)
+    written: dict[str, int] = field(default_factory=dict)
     journal_bytes_per_trial: float = 0
 
 
@@ -47,17 +48,25 @@ class Sweep:
             label: larger.api[label] / max(smaller.api[label], SHORTEST_COMPARED)
             for label in smaller.api.keys() & larger.api.keys()
         }
-        if growth:
-            worst = max(growth, key=growth.get)
-            yield Goal(
-                f"{self.name} × 10: steepest growth (`{worst}`)", growth[worst], "at most", LINEAR, "{:.1f}×"
-            )
+        written = {
+            label: larger.written[label] / smaller.written[label]
+            for label in smaller.written.keys() & larger.written.keys()
+        }
+        for what, ratios in (("time", growth), ("bytes written", written)):
+            if ratios:
+                worst = max(ratios, key=ratios.get)
+                name = f"{self.name} × 10: steepest growth in {what} (`{worst}`)"
+                yield Goal(name, ratios[worst], "at most", LINEAR, "{:.1f}×")
 
     def _through_cli(self, bench: Bench, figures: Figures) -> None:
         def perform(study: Study, step: Step) -> None:
             figures.cli[step.label] = study.run(step.verb, *step.command_line())
             if step.verb == "collect":
                 figures.journal_bytes_per_trial = study.journal_bytes_per_trial
+                figures.written[step.label] = round(study.journal_bytes_per_trial * study.workload.trials)
+            elif output := step.options.get("output"):
+                path = study.folder / output
+                figures.written[step.label] = sum(each.stat().st_size for each in (path, *path.glob("*")))
 
         self._walk(bench, figures.workload, "CLI", perform)
 
@@ -86,10 +95,9 @@ class Sweep:
             api = f" / {seconds(figures.api[label])}" if label in figures.api else ""
             return f"{seconds(figures.cli[label].seconds)}{api}"
 
-        largest = sizes[-1].cli
         rows = [["trials", *(f"{figures.workload.trials:,}" for figures in sizes), ""]]
         for label in dict.fromkeys(label for figures in sizes for label in figures.cli):
-            peak = f"{largest[label].peak_megabytes:.0f}" if label in largest else ""
+            peak = ", ".join(f"{size.cli[label].peak_megabytes:.0f}" for size in sizes if label in size.cli)
             rows.append([f"`{label}`", *(cell(figures, label) for figures in sizes), peak])
         rows.append(
             ["journal, bytes a trial", *(f"{size.journal_bytes_per_trial:,.0f}" for size in sizes), ""]

@@ -9,7 +9,7 @@ from benchmarks.study import Study
 from benchmarks.tables import Goal, print_table, seconds
 from benchmarks.workloads import Workload
 
-MILLION = Workload("million", 100_000, repeats=10)
+MILLION = Workload("million", 1_000_000)
 CRASH_AT = 0.95
 PAUSE_AFTER = 0.01
 

@@ -23,6 +23,7 @@ OFFLINE = {
     "HF_HUB_OFFLINE": "1",
     "HF_DATASETS_OFFLINE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "TQDM_DISABLE": "1",  # Curator would redraw its bar six times a trial
 }
 
 Invocation = tuple[list[str | Path], dict[str, str]]

@@ -34,6 +34,7 @@ from runner.money import to_nano, to_usd
 from runner.protocol.protocol import Protocol
 from runner.study.records import TrialRecord
 
+_RARELY = (20_000, 1_000_000, 1_000_000)
 _TELLING = re.compile(r"(?!(?:true|false|yes|off|none)$)[^\W\d][\w-]{2,}", re.IGNORECASE)
 
 
@@ -52,11 +53,12 @@ class Circumstances:
 def _without_full_collections() -> Iterator[None]:
     """The garbage collector would walk every observation again and again, for a third of the time."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(20_000, 1_000_000, 1_000_000)
+    gc.set_threshold(*_RARELY)
     try:
         yield
     finally:
-        gc.set_threshold(*thresholds)
+        if thresholds != _RARELY:  # else they are another thread's to restore
+            gc.set_threshold(*thresholds)
 
 
 def observe(lineage: Lineage, records: Iterable[TrialRecord]) -> tuple[Observer, list[Observation]]:

@@ -1,5 +1,6 @@
 """What a chain cannot show by itself: that the file is sound, and is the one that others have a record of."""
 
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import pairwise
@@ -54,7 +55,7 @@ def registry_problems(paths: StudyPaths) -> Iterator[str]:
             check_manifest(protocol, parent)
             if paths.journal.exists():  # its copy gets the remaining checks
                 for digest in protocol.blob_digests:
-                    protocol.blob(digest)
+                    deque(protocol.parts(digest), maxlen=0)
             else:
                 check_files(protocol, {})
     except InputError:

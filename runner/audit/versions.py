@@ -43,7 +43,7 @@ def check_files(protocol: Protocol, places: Mapping[str, list[int]]) -> None:
     lines = {}
     for digest in protocol.blob_digests:
         try:
-            lines[digest] = protocol.blob(digest).count(b"\n")
+            lines[digest] = sum(part.count(b"\n") for part in protocol.parts(digest))
         except IntegrityError:
             if digest not in places:
                 raise

@@ -94,7 +94,10 @@ class Buyer:
                 await self._gate.idle(partial(asyncio.sleep, seconds), job)
 
         retrying = AsyncRetrying(sleep, wait=wait, retry=retry_if_result(lambda ended: ended is None))
-        return bool(await retrying(attempt_again))
+        try:
+            return bool(await retrying(attempt_again))
+        finally:
+            retrying.iter_state.reset()  # a cycle, which would keep the whole trial in memory
 
     async def _attempt(self, job: Job, lane: Lane, ask: Ask, deliveries_before: int) -> Reply:
         writer, history = self._writer, job.play.history

@@ -3,7 +3,6 @@
 from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from io import BytesIO
 from typing import Literal, NamedTuple
 
 from runner.errors import IntegrityError
@@ -11,8 +10,6 @@ from runner.journal.events import Body
 from runner.journal.reader import Journal
 from runner.journal.writer import Writer
 from runner.protocol.protocol import Protocol
-
-_PART_BYTES = 1_000_000
 
 Places = dict[str, list[int]]
 """By digest, the half-open range of events that hold a file."""
@@ -42,8 +39,8 @@ def archive(writer: Writer, protocol: Protocol, places: Places, standing: Standi
     for digest in protocol.blob_digests:
         if digest not in places:
             first = writer.seq + 1
-            for part in _parts(protocol.blob(digest)):
-                writer.append("file", {"digest": digest, **part}, protocol.hash)
+            for part in protocol.parts(digest):
+                writer.append("file", {"digest": digest, **_encoded(part)}, protocol.hash)
                 # A file that no version names yet is harmless, so a large one need not wait in memory.
                 if writer.seq - first > 8:
                     writer.commit()
@@ -63,32 +60,28 @@ def archive(writer: Writer, protocol: Protocol, places: Places, standing: Standi
     writer.append("protocol", body, protocol.hash)
 
 
-def _parts(data: bytes) -> Iterator[Body]:
-    for start in range(0, len(data), _PART_BYTES):
-        part = data[start : start + _PART_BYTES]
-        try:
-            yield {"text": part.decode()}
-        except UnicodeDecodeError:
-            yield {"base64": b64encode(part).decode()}
+def _encoded(part: bytes) -> Body:
+    try:
+        return {"text": part.decode()}
+    except UnicodeDecodeError:
+        return {"base64": b64encode(part).decode()}
 
 
 def archived(journal: Journal) -> tuple[list[Protocol], Places]:
     places: Places = {}
 
-    def read_blob(digest: str) -> bytes:
-        whole = BytesIO()  # joining the parts would hold the file twice
+    def read_parts(digest: str) -> Iterator[bytes]:
         with journal.damage_reported():
             for event in journal.at(range(*places[digest])):
                 body = event.body
-                whole.write(b64decode(body["base64"]) if "base64" in body else body["text"].encode())
-        return whole.getvalue()
+                yield b64decode(body["base64"]) if "base64" in body else body["text"].encode()
 
     protocols = []
     with journal.damage_reported():
         for event in journal.of_kind("protocol"):
             places.update(event.body["files"])
             label = f"{journal.label}, event {event.seq}"
-            protocols.append(Protocol(event.body["manifest"].encode(), read_blob, label))
+            protocols.append(Protocol(event.body["manifest"].encode(), read_parts, label))
     if not protocols:
         raise IntegrityError(f"{journal.label} holds no protocol.")
     return protocols, places

@@ -21,6 +21,8 @@ _VALUES_PER_STATEMENT = 2_000 * _COLUMNS
 # These bound what `status` and a resume have to read.
 _CHECKPOINT_EVENTS = 20_000
 _CHECKPOINT_BYTES = 30_000_000
+# A checkpoint is large when closed trials are scattered, as after an amendment adds a cell.
+_BYTES_PER_CHECKPOINT_BYTE = 5
 
 
 class Writer:
@@ -36,6 +38,7 @@ class Writer:
         self._values: list[Any] = []
         self._checkpoint_seq = seq
         self._bytes_since_checkpoint = 0
+        self._checkpoint_size = 0
         try:
             self._connection = connect(path, writing=True)
             self._connection.exec_driver_sql("PRAGMA journal_mode=WAL")
@@ -66,12 +69,15 @@ class Writer:
 
     def checkpoint(self) -> None:
         if self.seq > self._checkpoint_seq:
+            self._bytes_since_checkpoint = 0
             self.append("checkpoint", self.state.dump())
+            self._checkpoint_size = self._bytes_since_checkpoint
             self._checkpoint_seq, self._bytes_since_checkpoint = self.seq, 0
 
     def checkpoint_if_due(self) -> None:
-        events = self.seq - self._checkpoint_seq
-        if events > _CHECKPOINT_EVENTS or self._bytes_since_checkpoint > _CHECKPOINT_BYTES:
+        events, size = self.seq - self._checkpoint_seq, self._bytes_since_checkpoint
+        due = events > _CHECKPOINT_EVENTS or size > _CHECKPOINT_BYTES
+        if due and size > _BYTES_PER_CHECKPOINT_BYTE * self._checkpoint_size:
             self.checkpoint()
 
     def commit(self) -> None:

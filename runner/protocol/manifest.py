@@ -1,6 +1,7 @@
 """Compiles a draft and the files that it names into a manifest. Nothing is written here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import rfc8785
@@ -11,7 +12,7 @@ from runner.files import digest
 from runner.protocol.consistency import check_consistency
 from runner.protocol.draft import parse_draft
 from runner.protocol.programs import Programs
-from runner.protocol.protocol import MANIFEST_FORMAT, RULES, Protocol
+from runner.protocol.protocol import MANIFEST_FORMAT, PART_BYTES, RULES, Protocol
 from runner.protocol.schedule import Trial
 from runner.protocol.selection import select_items
 from runner.protocol.sources import Sources
@@ -58,7 +59,7 @@ class Compiled:
     def protocol(self, version: int = 1, amendment: dict[str, Any] | None = None) -> Protocol:
         identity = {"format": MANIFEST_FORMAT, "rules": RULES, "name": self.paths.name, "version": version}
         manifest = rfc8785.dumps({**identity, **self._content, "amendment": amendment})  # type: ignore[dict-item]
-        return Protocol(manifest, self.sources.blobs.__getitem__, self.draft.label)
+        return Protocol(manifest, partial(_parts, self.sources.blobs), self.draft.label)
 
     def remember_as(self, protocol: Protocol) -> None:
         remember(self.paths, protocol.hash, self._draft_digest, self.sources.stamps)
@@ -94,3 +95,8 @@ class Compiled:
                 except TemplateError as error:
                     raise self.item_error(protocol, trial, error) from None
                 self.sources.add_folder(path, key)
+
+
+def _parts(blobs: Mapping[str, bytes], digest: str) -> Iterator[bytes]:
+    data = blobs[digest]
+    return (data[start : start + PART_BYTES] for start in range(0, len(data), PART_BYTES))

@@ -1,17 +1,17 @@
 """One frozen version of a study. It reads nothing but its manifest and files that it knows by digest."""
 
+import hashlib
 import io
-from array import array
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import accumulate
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import orjson
 
 from runner.errors import InputError, IntegrityError
 from runner.files import digest
 from runner.protocol.expected import parse_expected
+from runner.protocol.frozen_items import FrozenItems
 from runner.protocol.items import Item
 from runner.protocol.schedule import Cell, Schedule, Trial
 from runner.protocol.schema.base import FROZEN
@@ -22,6 +22,8 @@ from runner.protocol.templates import Expression, Template, action_format
 MANIFEST_FORMAT = 1
 RULES = {"scheduling": 1, "scoring": 1}
 ROLE_PREFIX = "role:"
+PART_BYTES = 1_000_000
+"""Frozen files are read and journalled in parts of this size."""
 
 
 class FrozenFile(NamedTuple):
@@ -29,41 +31,13 @@ class FrozenFile(NamedTuple):
     executable: bool
 
 
-class FrozenItems(Sequence[Item]):
-    """Items that are decoded one at a time, so that a million of them stay small."""
-
-    def __init__(self, load: Callable[[], bytes], count: int) -> None:
-        self._load = load
-        self._count = count
-
-    @cached_property
-    def _lines(self) -> tuple[bytes, "array[int]"]:
-        data = self._load()
-        return data, array("Q", accumulate(map(len, io.BytesIO(data)), initial=0))
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[Item]:
-        return map(self.__getitem__, range(self._count))
-
-    @overload
-    def __getitem__(self, index: int) -> Item: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Item]: ...
-    def __getitem__(self, index: int | slice) -> Item | list[Item]:
-        found = range(self._count)[index]
-        if isinstance(found, range):
-            return [self[each] for each in found]
-        data, starts = self._lines
-        return Item.decode(data[starts[found] : starts[found + 1] - 1])
-
-
 class Protocol:
-    def __init__(self, manifest_bytes: bytes, read_blob: Callable[[str], bytes], label: str) -> None:
+    def __init__(
+        self, manifest_bytes: bytes, read_parts: Callable[[str], Iterable[bytes]], label: str
+    ) -> None:
         self.manifest_bytes = manifest_bytes
         self.hash = digest(manifest_bytes)
-        self._read_blob = read_blob
+        self._read_parts = read_parts
         self._label = label
         self._templates: dict[str, Template] = {}
         self._prompts: dict[str, Template] = {}
@@ -78,7 +52,7 @@ class Protocol:
             self.root_digest: str | None = self.manifest["root"]
             self.spec = Spec.model_validate(self.manifest["spec"], context=FROZEN)
             items = self.manifest["items"]
-            self.items = FrozenItems(lambda: self.blob(items["digest"]), items["count"] if items else 0)
+            self.items = FrozenItems(lambda: self.parts(items["digest"]), items["count"] if items else 0)
             self.blob_digests: list[str] = sorted(
                 {
                     *self.manifest["files"].values(),
@@ -113,11 +87,19 @@ class Protocol:
         """Every model that is paid, by the name that the ledger knows it by."""
         return self.spec.models | {ROLE_PREFIX + name: role.model for name, role in self.spec.roles.items()}
 
-    def blob(self, wanted: str) -> bytes:
-        data = self._read_blob(wanted)
-        if digest(data) != wanted:
+    def parts(self, wanted: str) -> Iterator[bytes]:
+        """A frozen file. An edit is found only at its end, so use no part before then."""
+        found = hashlib.sha256()
+        for part in self._read_parts(wanted):
+            found.update(part)
+            yield part
+        if found.hexdigest() != wanted:
             raise IntegrityError(f"{self._label}: its frozen file {wanted} has been edited.")
-        return data
+
+    def blob(self, wanted: str) -> bytes:
+        whole = io.BytesIO()  # joining the parts would hold the file twice
+        whole.writelines(self.parts(wanted))
+        return whole.getvalue()
 
     def file(self, path: str) -> bytes:
         return self.blob(self.manifest["files"][path])

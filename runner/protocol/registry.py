@@ -1,14 +1,14 @@
 """The folder of frozen versions that people commit, with the id and head of each journal."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import count, pairwise, takewhile
 from pathlib import Path
 from typing import TypedDict
 
 from runner.errors import IntegrityError
 from runner.files import write_durably
-from runner.protocol.protocol import Protocol
+from runner.protocol.protocol import PART_BYTES, Protocol
 from runner.workspace import StudyPaths
 
 
@@ -29,7 +29,7 @@ class Registry:
 
     def protocols(self) -> list[Protocol]:
         paths = takewhile(Path.is_file, map(self.manifest_path, count(1)))
-        protocols = [Protocol(path.read_bytes(), self.blob, self._label(path)) for path in paths]
+        protocols = [Protocol(path.read_bytes(), self._parts, self._label(path)) for path in paths]
         # A journal begun from a broken line of versions would be paid for, and could never be verified.
         for version, (parent, child) in enumerate(pairwise(protocols), 1):
             if child.amendment and child.amendment.get("parent") != parent.hash:
@@ -39,11 +39,13 @@ class Registry:
                 )
         return protocols
 
-    def blob(self, digest: str) -> bytes:
+    def _parts(self, digest: str) -> Iterator[bytes]:
         path = self.folder / "files" / Path(digest).name
         if not path.is_file():
             raise IntegrityError(f"{self._label(path)} is missing. Restore it from version control.")
-        return path.read_bytes()
+        with path.open("rb") as stream:
+            while part := stream.read(PART_BYTES):
+                yield part
 
     def add(self, protocol: Protocol) -> None:
         """The manifest goes last, so a version is either whole or absent."""

@@ -41,6 +41,7 @@ def sample(name: str, row: Row, transcript: Transcript, *, graded: bool) -> Json
         "scores": _scores(row, graded=graded),
         "metadata": {key: row[key] for key in _METADATA if key in row},
         "events": events,
+        "events_data": {"messages": list(map(_message, _last_input(transcript))), "calls": []},
         "model_usage": {},
         "total_time": row["usage"]["seconds"],
     }
@@ -91,6 +92,12 @@ def _scores(row: Row, *, graded: bool) -> Json:
     return scores | {f"measures.{name}": {"value": value} for name, value in known.items()}
 
 
+def _last_input(transcript: Transcript) -> list[Message]:
+    """Each of the subject's requests held a prefix of this."""
+    asks = (step for step, _ in reversed(transcript.steps) if isinstance(step, Ask))
+    return next((ask.messages for ask in asks if not ask.speaker.startswith(ROLE_PREFIX)), [])
+
+
 def _event(kind: str, at: str, **fields: Any) -> Json:
     return {"event": kind, "timestamp": at, "working_start": 0, **fields}
 
@@ -105,7 +112,9 @@ def _events(transcript: Transcript) -> list[Json]:
         role = step.speaker.removeprefix(ROLE_PREFIX) if step.speaker.startswith(ROLE_PREFIX) else None
         output, at = _output(step, answer), times[answer.seq]
         request = {
-            "input": list(map(_message, step.messages)),
+            "input": list(map(_message, step.messages)) if role else [],
+            # The subject's history is stored once, in `events_data`.
+            "input_refs": None if role else [[0, len(step.messages)]],
             "tools": [],
             "tool_choice": "auto" if step.tools else "none",
             "config": {"max_tokens": step.model.max_tokens},

@@ -92,9 +92,11 @@ def _check_trials(study: Study, sheet: Sheet) -> None:
 
     schedule, closed = study.latest.schedule, study.state.closed
     labelled = set[int]().union(*sheet.columns.values())
+    # By item and repeat, so that each block's cells are shuffled once.
+    by_block = sorted({row.trial for row in sheet.rows}, key=lambda trial: trial.split("/", 2)[-1])
+    on_schedule = {trial: closed[found.position] for trial in by_block if (found := schedule.find(trial))}
     for index, (_, trial, _) in enumerate(sheet.rows):
-        found = schedule.find(trial)
-        ended = closed[found.position] if found else off_schedule().get(trial)
+        ended = on_schedule[trial] if trial in on_schedule else off_schedule().get(trial)
         if ended is None:
             raise sheet.error(
                 index,

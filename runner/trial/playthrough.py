@@ -59,6 +59,8 @@ class Playthrough:
     def advance(self) -> None:
         while self.step and (answer := self.history.answer(self.protocol.hash, self.key, self.step)):
             if self._keep:
+                if isinstance(self.step, Ask):
+                    self.step.request = b""  # each holds the whole conversation again
                 self.steps.append((self.step, answer))
             self._send(answer)
 

@@ -114,7 +114,9 @@ def test_a_conversation_whose_price_can_no_longer_be_had_does_not_hold_up_the_st
 
 def test_frozen_files_may_be_larger_than_the_space_between_checkpoints(lab, server, monkeypatch):
     monkeypatch.setattr("runner.journal.writer._CHECKPOINT_BYTES", 100)
-    monkeypatch.setattr("runner.journal.archive._PART_BYTES", 20)
+    monkeypatch.setattr("runner.journal.writer._BYTES_PER_CHECKPOINT_BYTE", 0)
+    monkeypatch.setattr("runner.protocol.registry.PART_BYTES", 20)
+    monkeypatch.setattr("runner.protocol.manifest.PART_BYTES", 20)
     lab.study(server, 10).run(limit=2)
     lab.study(server, 12).amend(reason="More items.")
     assert nonzero(lab.collect().outcomes) == {"passed": 12}

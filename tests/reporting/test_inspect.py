@@ -56,6 +56,8 @@ def test_inspect_reads_the_logs(mixed_lab, hostile_lab, tmp_path):
     assert [message["role"] for message in samples["q5"]["messages"]] == ["user", "assistant"] * 2
     assert samples["q5"]["messages"][1]["content"][0]["reasoning"] == "Think of 5."
     assert [event.get("role") for event in samples["q5"]["events"][:3]] == [None, None, "judge"]
+    inputs = [[message["role"] for message in event["input"]] for event in samples["q5"]["events"][:3]]
+    assert inputs == [["user"], ["user", "assistant", "user"], ["user"]]
     assert (samples["q5"]["target"], samples["q5"]["output"]["completion"]) == ("5", '{"answer": 5}')
 
     assert len(zipped["samples"]) == len(plain["samples"]) == 16
