@@ -52,7 +52,6 @@ class Study:
             "items": {"file": "data/items.jsonl"},
             "conditions": {"asked": condition},
             "models": {"subject": self._model(MODEL)},
-            "schedule": {"repeats": workload.repeats},
             "stop": {"budget_usd": budget_usd},
         }
         if workload.server.turns > 1:

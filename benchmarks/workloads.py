@@ -45,14 +45,13 @@ class Workload:
     concurrency: int = 64
     server: Behaviour = field(default_factory=Behaviour)
     cells: int = 1
-    repeats: int = 1
     question_bytes: int = 240
     system_bytes: int = 0
     judged: bool = False
 
     @property
     def trials(self) -> int:
-        return self.items * self.cells * self.repeats
+        return self.items * self.cells
 
     @property
     def requests(self) -> int:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Self
 
 from runner.client.open_files import allow_connections
@@ -40,14 +41,19 @@ class EpisodeHost:
         self._paths = study.paths
         self._study, self._writer, self._commits, self._options = study, writer, commits, options
         self._protocols = [protocol for protocol in study.by_hash.values() if protocol.spec.episode]
-        self._holders = {digest: protocol for protocol in self._protocols for digest in protocol.blob_digests}
+        self._reading = Lock()
         self._stack = AsyncExitStack()
         self._open: dict[str, Job] = {}
         self._fetcher: Fetcher | None = None
 
     async def __aenter__(self) -> Self:
         self._check_same_place()
-        self._sandboxes = await self._stack.enter_async_context(self._place())
+        async with AsyncExitStack() as stack:
+            # Threads read task files, so they take turns on a connection that the event loop does not use.
+            protocols = stack.enter_context(Study.of(self._paths)).protocols
+            self._holders = {digest: protocol for protocol in protocols for digest in protocol.blob_digests}
+            self._sandboxes = await stack.enter_async_context(self._place())
+            self._stack.push_async_exit(stack.pop_all())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -92,7 +98,8 @@ class EpisodeHost:
         return {latest.root_digest: self._paths.workspace.source(episode.root)}
 
     def _blob(self, digest: str) -> bytes:
-        return self._holders[digest].blob(digest)
+        with self._reading:
+            return self._holders[digest].blob(digest)
 
     async def preflight(self) -> None:
         unsettled = self._unsettled()

@@ -33,7 +33,9 @@ class Journal:
 
     def _read_opening(self) -> None:
         with self.damage_reported():
-            newer = self._connection.exec_driver_sql("PRAGMA user_version").scalar_one() > JOURNAL_FORMAT
+            # As a query, which fails on a scrambled first page where the bare pragma gives any number.
+            version = self._connection.exec_driver_sql("SELECT user_version FROM pragma_user_version")
+            newer = version.scalar_one() > JOURNAL_FORMAT
             if not newer:
                 self.refresh()
                 first = next(self.where(events.c.seq == 1, events.c.kind == "journal"), None)

@@ -229,7 +229,7 @@ def test_no_damage_to_an_event_or_to_the_file_makes_verify_crash(study, original
         assert not study.verify().ok
     whole = original.journal.read_bytes()
     cuts = (0, 50, 4096, len(whole) // 2)
-    scrambled = (whole[:at] + random.randbytes(9000) + whole[at + 9000 :] for at in cuts)
+    scrambled = (whole[:at] + Random(0).randbytes(9000) + whole[at + 9000 :] for at in cuts)
     for damaged in (*(whole[:cut] for cut in cuts), *scrambled):
         study.journal.write_bytes(damaged)
         assert not study.verify().ok
