@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 # A trial is admitted with budget for at most this many requests, so that what is begun can be finished.
 _EARMARKED_REQUESTS = 5
 # Requests that leave together come back together, and queue behind each other in every later round.
-_RAMP_TRIALS, _RAMP_SECONDS = 8, 0.001
+_RAMP_TRIALS, _RAMP_SECONDS = 3, 0.001
 _INTERRUPTED = Ending("interrupted", "Interrupted.")
 
 

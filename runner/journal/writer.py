@@ -1,6 +1,7 @@
 """Appends events, and commits them in groups."""
 
 import asyncio
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,6 +24,8 @@ _CHECKPOINT_EVENTS = 20_000
 _CHECKPOINT_BYTES = 30_000_000
 # A checkpoint is large when closed trials are scattered, as after an amendment adds a cell.
 _BYTES_PER_CHECKPOINT_BYTE = 5
+# The committing thread would wait 5 ms for the GIL, twice, while every request waits for it.
+_SWITCH_SECONDS = 0.0003
 
 
 class Writer:
@@ -145,6 +148,8 @@ class GroupCommit:
         self._storing: list[asyncio.Future[None]] = []
         self._waiting: list[asyncio.Future[None]] = []
         writer.on_append = self._schedule
+        self._usual_switch = sys.getswitchinterval()
+        sys.setswitchinterval(min(self._usual_switch, _SWITCH_SECONDS))
 
     def durable(self) -> asyncio.Future[None]:
         """Done once everything appended so far is on disk."""
@@ -154,6 +159,7 @@ class GroupCommit:
         return future
 
     async def close(self) -> None:
+        sys.setswitchinterval(max(self._usual_switch, sys.getswitchinterval()))  # collections may overlap
         with suppress(JournalWriteError):
             await self.durable()
         self._writer.on_append = None
