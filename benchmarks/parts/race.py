@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from benchmarks.bench import Bench
-from benchmarks.peers import PEERS
+from benchmarks.peers import PEERS, BareClient
 from benchmarks.process import Timing, typical
 from benchmarks.study import Study
 from benchmarks.tables import FAILED, Goal, print_table, seconds
@@ -33,7 +33,7 @@ def take_turns(bench: Bench, work: str, contestants: Mapping[str, Callable[[], T
 def race(bench: Bench) -> Iterator[Goal]:
     """`runner` beside its peers on the five workloads"""
     options = bench.options
-    peers = [PEERS[name] for name in options.peers]
+    peers = [BareClient(), *(PEERS[name] for name in options.peers)]
     for peer in peers:
         with bench.trying(f"warming up: {peer.name}"):
             peer.run(bench, SINGLE)
@@ -61,7 +61,7 @@ def race(bench: Bench) -> Iterator[Goal]:
     for title, figure in figures.items():
         rows = [
             [who, *(_cell(timings, who, figure) for timings in results.values())]
-            for who in (COLLECT, FREEZE, *options.peers)
+            for who in (COLLECT, FREEZE, *(peer.name for peer in peers))
         ]
         print_table(title, header, rows)
 
@@ -88,7 +88,7 @@ def _goals(workload: Workload, timings: Results) -> Iterator[Goal]:
     if name == "wide":
         share = workload.ideal_seconds / ours.seconds
         yield Goal("wide: share of the ideal rate", share, "at least", 0.9, "{:.1%}")
-    peers = {who: timing for who, timing in timings.items() if who != COLLECT and timing}
+    peers = {who: timing for who, timing in timings.items() if who in PEERS and timing}
     if peers and name in SPEED_UPS:
         fastest = min(peers, key=lambda who: peers[who].seconds)
         ratio = peers[fastest].seconds / ours.seconds

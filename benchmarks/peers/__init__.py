@@ -70,6 +70,16 @@ class Peer(ABC):
         """Write what the peer needs into `folder`, and give its command and environment."""
 
 
+class BareClient(Peer):
+    """No rival, but the floor under `runner`. It needs no environment of its own."""
+
+    name = "bare client"
+    usual = tuple(WORKLOADS)
+
+    def prepare(self, folder: Path, url: str, concurrency: int) -> Invocation:
+        return [sys.executable, HERE / "bare_client.py", ITEMS, url, MODEL, str(concurrency)], {}
+
+
 class Curator(Peer):
     name = "curator"
     packages = ("bespokelabs-curator==0.1.31",)
