@@ -4,6 +4,8 @@ import multiprocessing
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from zipfile import ZipFile
 
 from benchmarks.bench import Bench
 from benchmarks.process import Timing
@@ -64,9 +66,8 @@ class Sweep:
             if step.verb == "collect":
                 figures.journal_bytes_per_trial = study.journal_bytes_per_trial
                 figures.written[step.label] = round(study.journal_bytes_per_trial * study.workload.trials)
-            elif output := step.options.get("output"):
-                path = study.folder / output
-                figures.written[step.label] = sum(each.stat().st_size for each in (path, *path.glob("*")))
+            elif step.verb == "export" and step.options["format"] != "parquet":
+                figures.written[step.label] = _unpacked_bytes(study.folder / step.options["output"])
 
         self._walk(bench, figures.workload, "CLI", perform)
 
@@ -104,6 +105,13 @@ class Sweep:
         )
         header = ["seconds, CLI / API", *(figures.workload.name for figures in sizes), "CLI's peak MB"]
         print_table(f"Every command: {self.__doc__}", header, rows)
+
+
+def _unpacked_bytes(output: Path) -> int:
+    """Short texts pack better than long ones, so packed sizes would show growth where there is none."""
+    if output.is_file():
+        return output.stat().st_size
+    return sum(member.file_size for log in output.iterdir() for member in ZipFile(log).infolist())
 
 
 _SWEEPS = [

@@ -160,7 +160,7 @@ def _write_json(header: Json, samples: Iterator[bytes], stream: BinaryIO) -> Non
 
 
 def _write_zip(header: Json, samples: Iterator[bytes], stream: BinaryIO) -> None:
-    with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=3) as archive, TemporaryFile() as summaries:
+    with ZipFile(stream, "w", ZIP_DEFLATED, compresslevel=1) as archive, TemporaryFile() as summaries:
         start = {key: header[key] for key in ("version", "eval", "plan")}
         archive.writestr("_journal/start.json", orjson.dumps(start))
         for number, line in enumerate(samples):
