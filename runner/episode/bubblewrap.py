@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from runner.episode.sandboxes import Bounds, SandboxLost
 from runner.episode.trees import NOBODY, drops_root, outgrows
@@ -167,7 +168,9 @@ class _Process:
             self.status, self.stdout = _Pipe(stack, after_spawn), _Pipe(stack, after_spawn)
             self.stderr = self.stdout if merged else _Pipe(stack, after_spawn)
             self.pipes = {self.status, self.stdout, self.stderr}
-            source = after_spawn.enter_context(os.fdopen(os.memfd_create("stdin"), "w+b"))
+            # Portable builds of Python lack `os.memfd_create`.
+            source = after_spawn.enter_context(TemporaryFile())
+            os.fchmod(source.fileno(), 0o444)  # so that `nobody` can open /dev/stdin
             source.write(stdin.encode())
             source.seek(0)
             # Its own session keeps the first Ctrl-C, which lets work in flight land, from reaching it.
