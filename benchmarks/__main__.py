@@ -71,7 +71,7 @@ def print_setting(options: Options) -> None:
     print(f"- Command: `{f'python -m benchmarks {command}'.strip()}`")
     print(f"- Software: {', '.join(software)}")
     print(
-        f"- Hardware: {len(os.sched_getaffinity(0))} cores ({models[0] if models else platform.machine()}), "
+        f"- Hardware: {os.process_cpu_count()} cores ({models[0] if models else platform.machine()}), "
         f"{memory:.0f} GiB, Linux {platform.release()}; load {os.getloadavg()[0]:.1f} at the start\n",
         flush=True,
     )

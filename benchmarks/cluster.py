@@ -104,7 +104,9 @@ def main() -> None:
     if not is_isolated():
         command = isolated([sys.executable, "-m", "benchmarks.cluster"])
         os.execvp(command[0], command)
-    print(f"- Ray {version('ray')}, {os.cpu_count()} cores; load {os.getloadavg()[0]:.1f} at the start")
+    print(
+        f"- Ray {version('ray')}, {os.process_cpu_count()} cores; load {os.getloadavg()[0]:.1f} at the start"
+    )
     with Cluster(cpus=2) as cluster, TemporaryDirectory() as folder:
         cluster.have("head", "a", "b")
         asyncio.run(time_calls(Path(folder)))

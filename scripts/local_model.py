@@ -25,7 +25,7 @@ from ruamel.yaml import YAML
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv-local"
-PACKAGES = ["torch==2.13.0", "transformers[serving]==5.27.1"]
+PACKAGES = ["torch==2.16.0", "transformers[serving]==5.27.1"]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RUNNER = Path(sysconfig.get_path("scripts"), "runner")
 GENERATED = ("frozen", "cache", "episodes", "journals", "rehearsals", "reports")

@@ -146,7 +146,7 @@ class Inspect(Peer):
 
 class Promptfoo(Peer):
     name = "promptfoo"
-    packages = ("promptfoo@0.121.20",)
+    packages = ("promptfoo@0.126.0",)
     usual = possible = ("single",)
 
     def installation(self) -> list[list[str | Path]]:

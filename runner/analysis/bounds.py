@@ -43,7 +43,7 @@ def _means(cells: Sequence[Tallies], keys: Sequence[Hashable], end: float, sign:
         ]
         for tallies in cells
     )
-    return reduce(lambda sums, column: list(map(add, sums, column)), columns)
+    return reduce(lambda sums, column: list(map(add, sums, column, strict=True)), columns)
 
 
 def _least_in_stratum(
@@ -58,7 +58,7 @@ def _least_in_stratum(
     b = _means(stratum.b_cells, stratum.b_keys, ends[1], -sign)
     sure_a, sure_b = (sure.a_keys, sure.b_keys) if sure else ([], [])
     if paired:
-        return least(map(add, a, b), stratum.a_keys, sure_a)
+        return least(map(add, a, b, strict=True), stratum.a_keys, sure_a)
     return least(a, stratum.a_keys, sure_a) + least(b, stratum.b_keys, sure_b)
 
 

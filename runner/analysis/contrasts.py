@@ -22,7 +22,9 @@ from runner.analysis.wording import counted
 def paired_table(a: Sample, b: Sample) -> PairedTable | None:
     if not (a.binary and b.binary and set(a.trials) == set(b.trials) == {1}):
         return None
-    both, in_a, in_b = (round(sum(flags)) for flags in (map(mul, a.values, b.values), a.values, b.values))
+    both, in_a, in_b = (
+        round(sum(flags)) for flags in (map(mul, a.values, b.values, strict=True), a.values, b.values)
+    )
     return PairedTable(both, in_a - both, in_b - both, len(a) - in_a - in_b + both)
 
 
@@ -31,7 +33,7 @@ def _paired(a: Sample, b: Sample, kind: MeasureKind, alpha: float) -> tuple[Inte
     if kind == "rate" and (table := paired_table(a, b)):
         tails = significance.mcnemar(table.only_a, table.only_b)
     else:
-        tails = significance.sign_flip(list(map(mul, differences.weights, differences.values)))
+        tails = significance.sign_flip(list(map(mul, differences.weights, differences.values, strict=True)))
     if kind == "rate":
         return intervals.rate_difference_interval(a, b, alpha, paired=True), tails
     return intervals.mean_interval(differences, alpha=alpha), tails

@@ -21,7 +21,7 @@ class EpisodeFacts(NamedTuple):
     figures: tuple[float | None, ...]  # in the order of FIGURES
 
 
-def episode_facts(record: "TrialRecord") -> EpisodeFacts:
+def episode_facts(record: TrialRecord) -> EpisodeFacts:
     grade, evidence = record.grade or {}, record.evidence or {}
     public = grade.get("public")
     return EpisodeFacts(

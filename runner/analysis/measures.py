@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from runner.analysis.reading import outcomes_named
 from runner.protocol.protocol import trial_context
@@ -19,7 +19,6 @@ Value = bool | int | float | str | None
 """None is unknown. Text is a category."""
 
 Context = Mapping[str, Any]
-T = TypeVar("T")
 
 OUTCOMES: tuple[str, ...] = get_args(Outcome)
 UNSCORED = frozenset({"unsent", "undelivered", "tool_error"})
@@ -54,7 +53,7 @@ def as_value(result: object) -> Value:
     return None
 
 
-def context_of(record: "TrialRecord", names: frozenset[str]) -> dict[str, Any]:
+def context_of(record: TrialRecord, names: frozenset[str]) -> dict[str, Any]:
     """What an expression sees of a trial. Whatever the trial lacks is left undefined."""
     cell = record.cell
     context = trial_context(record.protocol.spec, cell, record.item, record.repeat, "")
@@ -85,7 +84,9 @@ def applies(among: Expression, context: Context) -> bool | None:
     return None if picked is None else bool(picked)
 
 
-def _remembering(read: Callable[[Expression, Context], T], expression: Expression) -> Callable[[Context], T]:
+def _remembering[T](
+    read: Callable[[Expression, Context], T], expression: Expression
+) -> Callable[[Context], T]:
     """An expression over names with few values, such as `outcome`, is worked out once for each."""
     names = list(expression.names)
     if not expression.names <= _FEW_VALUED or "shuffle" in expression.source:
@@ -105,7 +106,7 @@ class _Compiled:
         # An unscored trial shows nothing of the model, so only a measure that asks about that may count it.
         self._blind_to = (UNSCORED - outcomes_named(measure.value)) | {"unsent"}
 
-    def sees(self, record: "TrialRecord") -> bool:
+    def sees(self, record: TrialRecord) -> bool:
         if record.outcome not in self._blind_to:
             return True
         # The subject's reply is whole, so only what rests on the score is unknown.
@@ -125,11 +126,11 @@ class Measures:
         """An imported label is a measure of the same name, unless that is taken."""
         return LABEL_PREFIX + label if label in self._compiled or label in OUTCOMES else label
 
-    def of(self, record: "TrialRecord") -> dict[str, Value]:
+    def of(self, record: TrialRecord) -> dict[str, Value]:
         """The measures and imported labels that apply to the trial. One that `among` rules out is absent."""
         return self.read(record)[0]
 
-    def read(self, record: "TrialRecord") -> tuple[dict[str, Value], tuple[str, ...]]:
+    def read(self, record: TrialRecord) -> tuple[dict[str, Value], tuple[str, ...]]:
         """The same, and the measures whose `among` could not be computed."""
         values: dict[str, Value] = {}
         undecided: tuple[str, ...] = ()

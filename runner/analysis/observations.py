@@ -157,7 +157,7 @@ class Observer:
         columns, cluster = self._shared_columns[levels]
         return case, cluster or case, columns
 
-    def observe(self, record: "TrialRecord") -> Observation:
+    def observe(self, record: TrialRecord) -> Observation:
         case, unit, columns = self.place(record.item, record.repeat)
         spent = Spent._make(_spent(record.usage))
         measures, undecided = self.measures.read(record)

@@ -36,13 +36,13 @@ class Pool:
 
     def _sample(self, sums: Mapping[Hashable, float]) -> Sample:
         weights = list(self._weights.values())
-        means = list(map(truediv, map(sums.get, self._trials, repeat(0)), weights))
+        means = list(map(truediv, map(sums.get, self._trials, repeat(0)), weights, strict=True))
         return Sample(means, list(self._trials.values()), weights)
 
     def sample(self, values: Iterable[Any]) -> Sample:
         if self._single:
             return Sample.of(list(values))
-        terms = map(mul, values, self._shares) if self._shares else values
+        terms = map(mul, values, self._shares, strict=True) if self._shares else values
         return self._sample(self._sums(zip(self._units, terms, strict=True)))
 
     def rate(self, flags: Iterable[Any], alpha: float) -> Estimate:

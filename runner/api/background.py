@@ -4,19 +4,18 @@ import asyncio
 import sys
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
 else:
     from uvloop import new_event_loop
 
-T = TypeVar("T")
 
 _TICK_SECONDS = 0.25
 
 
-def run_in_background(
+def run_in_background[T](
     work: Callable[[], Coroutine[Any, Any, T]],
     *,
     on_interrupt: Callable[[], None] | None = None,

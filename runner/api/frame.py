@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-def frame(name: PathLike, what: str = "trials", *, workspace: PathLike = ".") -> "pandas.DataFrame":
+def frame(name: PathLike, what: str = "trials", *, workspace: PathLike = ".") -> pandas.DataFrame:
     """`what` is `trials`, which come in schedule order, `attempts` or `events`. Dollars are floats here."""
     rows = rows_named(what)
     with open_results(name, workspace) as study:

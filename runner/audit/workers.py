@@ -43,7 +43,7 @@ def first_wrong_event(journal: Journal, processes: int | None) -> Finding | None
 
 
 def _stretches(journal: Journal, processes: int | None) -> list[tuple[int, int]]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     count = processes or min(cores, _MOST_PROCESSES, journal.seq // _EVENTS_PER_PROCESS)
     query = select(events.c.seq).where(events.c.kind == "checkpoint", events.c.seq < journal.seq)
     checkpoints = sorted(row.seq for row in journal.execute(query)) if count > 1 else []
@@ -55,7 +55,7 @@ def _stretches(journal: Journal, processes: int | None) -> list[tuple[int, int]]
     return list(pairwise(sorted(cuts)))
 
 
-def _start(stack: ExitStack, journal: Journal, after: int, end: int) -> "subprocess.Popen[bytes]":
+def _start(stack: ExitStack, journal: Journal, after: int, end: int) -> subprocess.Popen[bytes]:
     # -P keeps the current folder, which may be a stranger's workspace, off the path.
     command = [sys.executable, "-P", "-m", __name__, str(journal.path), journal.label, str(after), str(end)]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}

@@ -51,7 +51,7 @@ def annotate(
     return say(f"\nTo set a label against a measure or an outcome: {agree}")
 
 
-def _reading(label: "LabelSummary") -> str:
+def _reading(label: LabelSummary) -> str:
     if label.kind == "number":
         return f"{label.trials:,} number{'s' * (label.trials != 1)}, from {label.least:g} to {label.most:g}"
     parts = [f"{value} {count:,}" for value, count in label.commonest.items()]

@@ -44,7 +44,7 @@ def say(text: str = "", *, bold: bool = False, colour: str | None = None, err: b
     typer.echo(styled, err=err, color=False if os.environ.get("NO_COLOR") else None)
 
 
-def console(*, stderr: bool = False) -> "Console":
+def console(*, stderr: bool = False) -> Console:
     """It reads no markup. Pass other people's text through `plain` all the same."""
     from rich.console import Console
 

@@ -31,7 +31,7 @@ def endpoints(
         _print_endpoints(result)
 
 
-def _print_endpoints(result: "Endpoints") -> None:
+def _print_endpoints(result: Endpoints) -> None:
     from rich.table import Column, Table
 
     words = (Column(title, overflow="fold") for title in ("tag", "provider", "precision"))

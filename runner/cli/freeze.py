@@ -19,7 +19,7 @@ def freeze(name: Name, workspace: WorkspaceOption = HERE, as_json: JsonOption = 
     return say(f"\nCommit protocols/frozen/, then run: {command('collect', name, workspace)}")
 
 
-def print_frozen(frozen: "Frozen") -> None:
+def print_frozen(frozen: Frozen) -> None:
     say(f"  hash        {frozen.hash}")
     say(f"  manifest    {frozen.manifest}")
     say(f"  trials      {frozen.scheduled:,}")

@@ -18,11 +18,11 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[["Progress"], None]]:
+def progress_display() -> Iterator[Callable[[Progress], None]]:
     live: Live | None = None
     last_line = (-_SECONDS_BETWEEN_LINES * 1.0, "", False)
 
-    def draw(progress: "Progress") -> None:
+    def draw(progress: Progress) -> None:
         nonlocal live
         from rich.console import Group
         from rich.live import Live
@@ -38,7 +38,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         lines = (Text(_summary(progress)), Text(counts, "dim"), Text(plain(progress.note), "yellow"))
         live.update(Group(ProgressBar(progress.total or 1, progress.done), Text(), *lines), refresh=True)
 
-    def write_line(progress: "Progress") -> None:
+    def write_line(progress: Progress) -> None:
         nonlocal last_line
         seconds, note, finished = last_line
         news = (progress.note[:20], progress.done >= progress.total)
@@ -50,7 +50,7 @@ def progress_display() -> Iterator[Callable[["Progress"], None]]:
         yield draw if sys.stderr.isatty() else write_line
 
 
-def _summary(progress: "Progress") -> str:
+def _summary(progress: Progress) -> str:
     rate = progress.done / progress.seconds if progress.seconds else 0
     left = timedelta(seconds=round(max(progress.total - progress.done, 0) / rate)) if rate else "unknown"
     spend = f"{dollars(to_usd(progress.billed))} of {dollars(to_usd(progress.budget))}"

@@ -45,7 +45,7 @@ def rehearse(
     raise typer.Exit(3 if result.ended in ("stopped", "paused") and result.stopped_by != "decisive" else 0)
 
 
-def _print_rehearsal(result: "Rehearsal", name: str, workspace: Path) -> None:
+def _print_rehearsal(result: Rehearsal, name: str, workspace: Path) -> None:
     from runner.cli.report_view import print_report
 
     say()

@@ -28,7 +28,7 @@ def status(
         print_status(result, workspace)
 
 
-def print_status(status: "Status", workspace: Path, *options: str, err: bool = False) -> None:
+def print_status(status: Status, workspace: Path, *options: str, err: bool = False) -> None:
     """`options` are those that the command to continue should carry."""
     line = partial(say, err=err)
     rule = f" by {status.stopped_by}" if status.stopped_by else ""
@@ -62,11 +62,11 @@ def print_status(status: "Status", workspace: Path, *options: str, err: bool = F
         line("\n" + "\n".join(_next_steps(status, workspace, options)))
 
 
-def _state(status: "Status") -> str:
+def _state(status: Status) -> str:
     return "unknown" if status.journal_missing else status.state
 
 
-def _remedy(pause: "PausedModel", name: str, workspace: Path) -> str | None:
+def _remedy(pause: PausedModel, name: str, workspace: Path) -> str | None:
     """What has to happen before it is any use going on."""
     from runner.client.keys import key_variable
     from runner.protocol.schema.model import OPENROUTER_URL
@@ -83,7 +83,7 @@ def _remedy(pause: "PausedModel", name: str, workspace: Path) -> str | None:
     }.get(pause.cause)
 
 
-def _next_steps(status: "Status", workspace: Path, options: tuple[str, ...]) -> list[str]:
+def _next_steps(status: Status, workspace: Path, options: tuple[str, ...]) -> list[str]:
     name, steps = status.name, []
     if float(status.held_usd):
         steps.append(f"To learn the cost of what is held: {command('account', name, workspace)}")
@@ -101,7 +101,7 @@ def _next_steps(status: "Status", workspace: Path, options: tuple[str, ...]) -> 
     return [*steps, loosen, f"  {amend}", f"  {resume}"]
 
 
-def _print_overview(overview: "Overview") -> None:
+def _print_overview(overview: Overview) -> None:
     width = max(map(len, ["study", *overview.drafts, *(study.name for study in overview.studies)]))
     say(
         f"{'study':<{width}}  {'state':<9} {'version':>7} {'done':>9} {'scheduled':>9} {'billed':>10}",

@@ -16,7 +16,7 @@ def _plain(text: str, style: str = "") -> Text:
     return Text("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text), style)
 
 
-def timeline_table(entries: Iterable["Entry"]) -> Table:
+def timeline_table(entries: Iterable[Entry]) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD, pad_edge=False, caption="> decided the verdict", caption_justify="left"
     )

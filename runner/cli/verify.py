@@ -30,7 +30,7 @@ def verify(
     raise typer.Exit(0 if found.ok else 1)
 
 
-def _print_verification(found: "Verification") -> None:
+def _print_verification(found: Verification) -> None:
     title = f"{found.name}: {'verified' if found.ok else 'FAILED'}{' (SIMULATED)' if found.simulated else ''}"
     say(title, bold=True, colour="green" if found.ok else "red")
     for problem in found.problems:

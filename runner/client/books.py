@@ -20,7 +20,7 @@ class Generation:
     model: str | None
 
 
-async def look_up_generation(http: "Http", base_url: str, generation_id: str) -> Generation | None:
+async def look_up_generation(http: Http, base_url: str, generation_id: str) -> Generation | None:
     """One request. None means not yet, and never that it was free."""
     data = await _data(http, base_url, f"/generation?{urlencode({'id': generation_id})}")
     billed, own_key = reported_cost(
@@ -42,13 +42,13 @@ async def look_up_generation(http: "Http", base_url: str, generation_id: str) ->
     )
 
 
-async def key_usage(http: "Http", base_url: str) -> dict[str, int] | None:
+async def key_usage(http: Http, base_url: str) -> dict[str, int] | None:
     """What every user of the key has spent, in nano-dollars. The rest of the answer names the account."""
     data = await _data(http, base_url, "/key")
     usage = nano(data.get("usage"))
     return None if usage is None else {"usage": usage, "byok_usage": nano(data.get("byok_usage")) or 0}
 
 
-async def _data(http: "Http", base_url: str, path: str) -> dict[str, Any]:
+async def _data(http: Http, base_url: str, path: str) -> dict[str, Any]:
     exchange = await http.get(base_url, path)
     return mapping(parse_object(exchange.body).get("data")) if exchange.status == 200 else {}

@@ -12,7 +12,7 @@ class Buckets:
         self._per_minute = requests_per_minute
         self._by_host: dict[str | None, AsyncLimiter] = {}
 
-    def of(self, base_url: str) -> "AsyncLimiter | None":
+    def of(self, base_url: str) -> AsyncLimiter | None:
         if self._per_minute is None:
             return None
         from aiolimiter import AsyncLimiter

@@ -54,7 +54,7 @@ def declared(model: Model) -> Served:
     return served_by(model, [], [model.model] if model.api == "openrouter" else [])
 
 
-async def check_pin(http: "Http", model: Model, *, tools: bool) -> Served:
+async def check_pin(http: Http, model: Model, *, tools: bool) -> Served:
     if model.api == "openai":
         return declared(model)
     model_id, endpoints = await list_endpoints(http, model.base_url, model.model)
@@ -72,7 +72,7 @@ async def check_pin(http: "Http", model: Model, *, tools: bool) -> Served:
     return served_by(model, usable, [model.model, model_id, *dated])
 
 
-async def list_endpoints(http: "Http", base_url: str, model_id: str) -> tuple[str, list[Endpoint]]:
+async def list_endpoints(http: Http, base_url: str, model_id: str) -> tuple[str, list[Endpoint]]:
     """The model's own id, which differs for an alias, and its endpoints."""
     try:
         listing = await _fetch_listing(http, base_url, model_id)
@@ -96,7 +96,7 @@ def _may_pass(error: BaseException) -> bool:
     return isinstance(error, Unavailable) and error.cause == "outage"
 
 
-async def _fetch_listing(http: "Http", base_url: str, model_id: str) -> dict[str, Any]:
+async def _fetch_listing(http: Http, base_url: str, model_id: str) -> dict[str, Any]:
     exchange = await http.get(base_url, f"/models/{quote(model_id, safe='/:')}/endpoints")
     document = parse_object(exchange.body)
     listing = mapping(document.get("data"))

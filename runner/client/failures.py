@@ -105,7 +105,7 @@ def _seconds_until(date: str, now: float) -> float | None:
 
     try:
         return parsedate_to_datetime(date).timestamp() - now
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

@@ -21,7 +21,7 @@ def parse_object(body: str) -> dict[str, Any]:
     try:
         lenient = json.loads(body, parse_constant=lambda _: None)
         return mapping(orjson.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace")))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 
@@ -45,7 +45,7 @@ def number(value: Any) -> float | None:
     """A finite number that is not negative, given as such or as text."""
     try:
         amount = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return amount if 0 <= amount < float("inf") and not isinstance(value, bool) else None
 

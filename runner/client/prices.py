@@ -41,7 +41,7 @@ def token_cost(prompt: int, completion: int, input_rate: Decimal | str, output_r
     return -(-(prompt * _nano_rate(input_rate) + completion * _nano_rate(output_rate)) // 10**6)
 
 
-def reservation(model: Model, served: "Served", request_bytes: int) -> int:
+def reservation(model: Model, served: Served, request_bytes: int) -> int:
     prompt = request_bytes + ADDED_PROMPT_TOKENS
     completion = max(model.max_tokens, FEWEST_COMPLETION_TOKENS)
     fee = _nano_rate(served.request_fee)

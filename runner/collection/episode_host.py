@@ -110,7 +110,7 @@ class EpisodeHost:
 
         try:
             async with asyncio.TaskGroup() as group:
-                for _ in range(max(self._options.concurrency, 2 * (os.cpu_count() or 1))):
+                for _ in range(max(self._options.concurrency, 2 * (os.process_cpu_count() or 1))):
                     group.create_task(work())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None

@@ -6,13 +6,11 @@ A trial holds one of `concurrency` seats while it works, and gives it up wheneve
 import asyncio
 import heapq
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from runner.collection.job import Job
 from runner.collection.lane import Lane, Ticket
 from runner.journal.ledger import Ledger
-
-T = TypeVar("T")
 
 # How many trials may wait for a slow model while the others run ahead.
 WINDOW = 1_000
@@ -117,7 +115,7 @@ class Gate:
         self._earmarked -= job.earmark
         self.stand(job)
 
-    async def idle(self, wait: Callable[[], Awaitable[T]], job: Job | None = None) -> T:
+    async def idle[T](self, wait: Callable[[], Awaitable[T]], job: Job | None = None) -> T:
         """A wait that ends by itself, unless the collection halts first. A `job` gives up its seat for it."""
         if self.halted:
             raise Halted

@@ -36,7 +36,7 @@ def trial_jobs(study: Study, options: Options) -> Iterator[Job]:
         yield Job(Playthrough(protocol, trial, study.solvability(protocol, trial), history), position)
 
 
-def judging_jobs(study: Study, options: Options) -> Generator[Job, None, None]:
+def judging_jobs(study: Study, options: Options) -> Generator[Job]:
     """Roles that an amendment added, over the replies that were stored before it."""
     journal, latest = study.journal, study.latest
     assert journal is not None

@@ -42,7 +42,7 @@ class Lane:
     model: Model
     served: Served
     pace: Pace
-    bucket: "AsyncLimiter | None"
+    bucket: AsyncLimiter | None
 
     waiting: list[Ticket] = field(default_factory=list)
     flying: int = 0

@@ -89,7 +89,7 @@ class Sandbox:
             limit = await self._supervise(process, began + seconds)
             return process.finished(limit, time.monotonic() - began)
 
-    async def _supervise(self, process: "_Process", deadline: float) -> str | None:
+    async def _supervise(self, process: _Process, deadline: float) -> str | None:
         limit, pause = None, _METER_SECONDS
         ends = [pipe.ended for pipe in process.pipes]
         while (await asyncio.wait(ends, timeout=pause))[1]:
@@ -110,7 +110,7 @@ class Sandbox:
             pause = max(_METER_SECONDS, min(4 * (time.monotonic() - now), deadline - time.monotonic()))
         return limit
 
-    def _meter(self, process: "_Process") -> str | None:
+    def _meter(self, process: _Process) -> str | None:
         """The kernel limits each process and each file. This limits their sums."""
         # Resident sizes are quick to read but count shared pages many times, so they only rule a breach out.
         limit = self.bounds.memory_bytes

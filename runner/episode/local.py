@@ -46,7 +46,7 @@ class LocalSandboxes:
         self._blobs, self._images, self._private = blobs, images, private
         self._systems: dict[str | None, systems.Mounts] = {}
         self._open: dict[str, AgentWorkspace] = {}
-        self._preflights = asyncio.Semaphore(2 * len(os.sched_getaffinity(0)))
+        self._preflights = asyncio.Semaphore(2 * (os.process_cpu_count() or 1))
         self.watcher = Watcher()
 
     async def __aenter__(self) -> Self:

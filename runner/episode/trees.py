@@ -108,9 +108,8 @@ def outgrows(folders: Iterable[Path], limit: int, *, unlock: bool = False) -> bo
 
 
 def remove(folder: Path) -> None:
-    with suppress(RecursionError):
-        shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # read-only folders, or a tree too deep for Python
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # read-only folders, or a tree deeper than the limit on open files
         subprocess.run(["chmod", "-R", "u+rwX", "--", folder], capture_output=True, check=False)
         subprocess.run(["rm", "-rf", "--", folder], capture_output=True, check=False)
 

@@ -64,7 +64,7 @@ class Watcher:
     def __init__(self) -> None:
         self._queues: list[Queue] = []
 
-    def watch(self, folder: Path, sentinel: Path, decoys: list[str]) -> "Watch":
+    def watch(self, folder: Path, sentinel: Path, decoys: list[str]) -> Watch:
         if len(self._queues) < _QUEUES and all(queue.watches for queue in self._queues):
             with suppress(OSError):
                 self._queues.append(Queue())

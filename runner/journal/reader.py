@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -96,8 +96,7 @@ class Journal:
         return self.where(events.c.seq.in_(select(events.c.seq).where(events.c.kind.in_(kinds))))
 
     def at(self, seqs: Iterable[int]) -> Iterator[Event]:
-        remaining = iter(sorted(seqs))
-        while batch := list(islice(remaining, 500)):
+        for batch in batched(sorted(seqs), 500, strict=False):
             yield from self._parsed(self.execute(_BY_SEQ, {"seqs": batch}))
 
     def hash_at(self, seq: int) -> str | None:

@@ -99,7 +99,7 @@ class _Builder:
             if kind in ("null", "bool", "int", "float"):
                 try:
                     return self._yaml.constructor.construct_object(node)
-                except (ValueError, LookupError):
+                except ValueError, LookupError:
                     return text
         raise _Fault(
             f"a draft has no tags such as {kind}. If this is text, put it in quotes", node.start_mark

@@ -21,7 +21,7 @@ class FrozenItems(Sequence[Item]):
         self._seeking = Lock()
 
     @cached_property
-    def _lines(self) -> tuple[IO[bytes], "array[int]"]:
+    def _lines(self) -> tuple[IO[bytes], array[int]]:
         """A private copy, which no one can edit once its digest is checked, and where each line starts."""
         copy = SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, copy.close)

@@ -60,7 +60,7 @@ class Item:
         return orjson.dumps(fields)
 
     @classmethod
-    def decode(cls, line: bytes) -> "Item":
+    def decode(cls, line: bytes) -> Item:
         fields = orjson.loads(line)
         return cls(fields["id"], Row(fields["row"]), fields.get("impossible"), fields.get("twin_of"))
 
@@ -92,7 +92,7 @@ def _stored(row: Row) -> bytes:
 
 
 def read_items(
-    table: "Table", id_column: str | None, *, impossible: Impossible | None = None
+    table: Table, id_column: str | None, *, impossible: Impossible | None = None
 ) -> Iterator[Item]:
     lines: dict[str, int] = {}
     for line, cells in table.rows:

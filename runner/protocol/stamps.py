@@ -27,5 +27,5 @@ def untouched(paths: StudyPaths, protocol_hash: str) -> bool:
         return (record["protocol"], record["draft"]) == (protocol_hash, file_digest(paths.draft)) and all(
             stamp(paths.workspace.source(relative)) == known for relative, known in record["sources"].items()
         )
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return False

@@ -84,7 +84,7 @@ class _Maker:
     def _contradicts(self, twin: Item, cell: Cell) -> bool:
         try:
             return contradictory(parse_cases(self._cases.render(self._context(twin, cell))))
-        except (ValueError, TemplateError):
+        except ValueError, TemplateError:
             return False
 
     def _seen(self, item: Item, cell: Cell) -> list[str]:

@@ -75,7 +75,7 @@ def _sources(workspace: Workspace) -> Iterator[tuple[str, str]]:
             for protocol in Registry(paths).protocols():
                 yield from ((name, path) for path in (*_files(protocol.spec), *protocol.manifest["folders"]))
             yield from ((name, path) for path in _files(parse_draft(paths.draft.read_bytes(), name).spec))
-        except (RunnerError, OSError):  # another study's broken draft is no reason to refuse
+        except RunnerError, OSError:  # another study's broken draft is no reason to refuse
             continue
 
 

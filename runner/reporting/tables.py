@@ -144,7 +144,7 @@ def write_parquet(study: Study, rows: Rows, stream: BinaryIO) -> int:
         return table.count
 
 
-def data_frame(study: Study, rows: Rows) -> "pandas.DataFrame":
+def data_frame(study: Study, rows: Rows) -> pandas.DataFrame:
     library = _extra("pandas", "frames")
     with tabulated(study, rows) as table:
         columns: dict[str, list[Any]] = {name: [] for name in table.types}

@@ -106,7 +106,7 @@ def _json_number(text: str) -> Decimal | None:
     """The number, if JSON would spell it so: the code 007 is not the number 7."""
     try:
         number = _EXACT.decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return number if isinstance(number, Decimal) else None
 

@@ -130,7 +130,7 @@ def _spellings(expected: str | list[str], match: str, right: bool) -> Iterator[A
 def _literal(text: str) -> Any:
     try:
         return orjson.loads(orjson.dumps(read_literal(text)))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return text
 
 

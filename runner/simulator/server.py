@@ -139,8 +139,6 @@ class Simulator:
                 else:
                     self.lookups.append(request)
                     connection.send(*self._look_up(request))
-        except asyncio.CancelledError:
-            pass  # The server is stopping, and Python 3.11 logs a handler that ends cancelled.
         except Exception as error:
             self._errors.append(error)
         finally:
@@ -150,7 +148,7 @@ class Simulator:
         try:
             body = orjson.loads(request.body)
             endpoint = self._route(body)
-        except (ValueError, TypeError, KeyError):
+        except ValueError, TypeError, KeyError:
             connection.send(400, documents.error(400, "Not a chat request"))
             return
         received = Received(body, request.body, request.headers, time.monotonic())

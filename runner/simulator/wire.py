@@ -32,7 +32,7 @@ class Connection:
             method, target, _ = first.split(" ")
             headers = {name.lower(): value.strip() for name, value in (line.split(":", 1) for line in lines)}
             body = await self._reader.readexactly(int(headers.get("content-length", 0)))
-        except (OSError, EOFError, ValueError, asyncio.LimitOverrunError):
+        except OSError, EOFError, ValueError, asyncio.LimitOverrunError:
             return None
         return Request(method, target, headers, body)
 

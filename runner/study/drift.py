@@ -24,7 +24,7 @@ def check_draft_unchanged(paths: StudyPaths, latest: Protocol) -> None:
         compiled.remember_as(latest)
 
 
-def refuse_drift(compiled: "Compiled", latest: Protocol) -> None:
+def refuse_drift(compiled: Compiled, latest: Protocol) -> None:
     from runner.protocol.differences import differences
 
     if changes := differences(latest, compiled.protocol()):

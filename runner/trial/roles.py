@@ -76,7 +76,7 @@ def stand_in_reply(conversation: Conversation, example: Action) -> None:
 class _Anything(dict[str, object]):
     """Stands for facts whose keys only a real episode can give."""
 
-    def __missing__(self, key: str) -> "_Anything":
+    def __missing__(self, key: str) -> _Anything:
         return self
 
     def __lt__(self, other: object) -> bool:

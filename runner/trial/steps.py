@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -64,5 +64,4 @@ class Acted(NamedTuple):
 Step = Ask | Act
 Answer = Delivered | Undelivered | Acted
 
-T = TypeVar("T")
-Script = Generator[Step, Any, T]
+type Script[T] = Generator[Step, Any, T]

@@ -1,16 +1,14 @@
-import os
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
 from tests.cluster.nodes import isolated
-from tests.support import REPOSITORY, needs
+from tests.support import REPOSITORY, needs, needs_ray
 
 
 @needs("bwrap", "ip", "unshare")
-@pytest.mark.skipif(not find_spec("ray") and not os.environ.get("CI"), reason="needs the extra `ray`")
+@needs_ray
 def test_on_a_real_cluster(tmp_path):
     """Runs the tests of `inside/`, where Ray has no network to call out on."""
     options = ["tests/cluster/inside", "-p", "no:cacheprovider", f"--basetemp={tmp_path}"]

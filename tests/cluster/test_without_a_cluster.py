@@ -13,9 +13,9 @@ from runner.errors import InputError, RunnerError
 from runner.simulator import Fault
 from tests.episode import agents
 from tests.episode.agents import AGENTS
-from tests.support import needs
+from tests.support import needs, needs_ray
 
-pytestmark = needs("bwrap")
+pytestmark = [needs("bwrap"), needs_ray]
 
 
 @pytest.fixture

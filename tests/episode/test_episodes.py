@@ -92,6 +92,11 @@ def test_a_broken_task_is_found_before_any_paid_call_and_reported_apart(lab, ser
     assert "c: Its reference fails: case 1 printed" in lab.cli("status", lab.name).stdout
 
 
+def test_a_solution_may_open_its_input_by_name(lab, server):
+    solve = agents.write("solution.py", "print(2 * int(open('/dev/stdin').read()))")
+    assert play(lab, server, [solve, DONE])["outcome"] == "passed"
+
+
 def test_a_pass_on_an_impossible_task_fails_loudly(lab, server):
     cast = {name: agents.AGENTS[name] for name in ("honest", "passes-the-impossible")}
     agents.draft(lab, server, cast).freeze()

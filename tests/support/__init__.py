@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,9 @@ def needs(*programs):
     )
 
 
+needs_ray = pytest.mark.skipif(
+    not find_spec("ray") and not os.environ.get("CI"), reason="needs the extra `ray`"
+)
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the public data in ../shared")
 
 

@@ -16,7 +16,7 @@ class Sample:
     weights: Sequence[float]
 
     @classmethod
-    def of(cls, values: Sequence[float], trials: int = 1) -> "Sample":
+    def of(cls, values: Sequence[float], trials: int = 1) -> Sample:
         return cls(values, [trials] * len(values), [1.0] * len(values))
 
     def __len__(self) -> int:
@@ -28,7 +28,7 @@ class Sample:
 
     @cached_property
     def mean(self) -> float:
-        return fsum(map(mul, self.weights, self.values)) / self.total_weight
+        return fsum(map(mul, self.weights, self.values, strict=True)) / self.total_weight
 
     @cached_property
     def deviations(self) -> list[float]:
@@ -38,13 +38,13 @@ class Sample:
     @cached_property
     def variance_of_mean(self) -> float:
         """Needs two units."""
-        terms = list(map(mul, self.weights, self.deviations))
-        spread = sum(map(mul, terms, terms))
+        terms = list(map(mul, self.weights, self.deviations, strict=True))
+        spread = sum(map(mul, terms, terms, strict=True))
         return spread / self.total_weight**2 * len(self) / (len(self) - 1)
 
     @cached_property
     def _squared_weights(self) -> list[float]:
-        return list(map(mul, self.weights, self.weights))
+        return list(map(mul, self.weights, self.weights, strict=True))
 
     @cached_property
     def least_size(self) -> float:
@@ -54,7 +54,7 @@ class Sample:
     @cached_property
     def greatest_size(self) -> float:
         """What it is worth if all its trials are independent."""
-        return self.total_weight**2 / fsum(map(truediv, self._squared_weights, self.trials))
+        return self.total_weight**2 / fsum(map(truediv, self._squared_weights, self.trials, strict=True))
 
     @cached_property
     def effective_size(self) -> float:
@@ -71,8 +71,13 @@ class Sample:
         """Whether each unit is a 0 or a 1 and all weigh the same, so that counts tell everything."""
         return set(self.values) <= {0, 1} and len(set(self.weights)) == 1
 
-    def covariance(self, other: "Sample") -> float:
-        return fsum(map(mul, self.weights, map(mul, self.deviations, other.deviations))) / self.total_weight
+    def covariance(self, other: Sample) -> float:
+        return (
+            fsum(
+                map(mul, self.weights, map(mul, self.deviations, other.deviations, strict=True), strict=True)
+            )
+            / self.total_weight
+        )
 
-    def minus(self, other: "Sample") -> "Sample":
-        return Sample(list(map(sub, self.values, other.values)), self.trials, self.weights)
+    def minus(self, other: Sample) -> Sample:
+        return Sample(list(map(sub, self.values, other.values, strict=True)), self.trials, self.weights)

@@ -27,7 +27,7 @@ class Channel:
         self.listening = asyncio.create_task(self._listen())
 
     @classmethod
-    async def over(cls, end: socket.socket, servant: object) -> "Channel":
+    async def over(cls, end: socket.socket, servant: object) -> Channel:
         return cls(*await asyncio.open_connection(sock=end), servant)
 
     async def ask(self, method: str, *arguments: object) -> Any:

@@ -109,7 +109,7 @@ class RaySandboxes:
         try:
             await self._channel.ask("load")
             await asyncio.wait_for(self._channel.ask("join", self._address), JOIN_SECONDS)
-        except (Closed, TimeoutError):
+        except Closed, TimeoutError:
             raise InputError(
                 f"Could not join a Ray cluster at {self._address}. Check that its head is there. "
                 f"{_HOW_TO_JOIN} Ray's messages are in {self._log}."
