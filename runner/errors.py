@@ -33,3 +33,8 @@ def suggestion(name: object, choices: Iterable[object]) -> str:
         return "There are none to choose from."
     shown = ", ".join(list(names.values())[:12])
     return f"Choose from: {shown}{', ...' if len(names) > 12 else '.'}"
+
+
+def described(error: OSError) -> str:
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{error.strerror or error}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from runner.errors import InputError, suggestion
+from runner.presence import is_file, is_folder
 
 DRAFT_SUFFIXES = (".yaml", ".yml")
 JOURNAL_SUFFIX = ".sqlite"
@@ -16,32 +17,41 @@ PathLike = str | os.PathLike[str]
 class Workspace:
     def __init__(self, root: PathLike = ".") -> None:
         self.root = Path(root).resolve()
-        if not self.root.is_dir():
+        if not is_folder(self.root):
             raise InputError(f"{root}: the workspace is not a folder. `runner init DIR` makes one.")
 
-    def study(self, name: PathLike) -> "StudyPaths":
+    def study(self, name: PathLike) -> StudyPaths:
         """The study that a name, or a draft's path, stands for."""
         given = Path(name)
         if given.suffix.lower() in DRAFT_SUFFIXES:
             places = (self.root / given, given.absolute(), self.root / "protocols" / given)
-            paths = StudyPaths(self, given.stem, next(filter(Path.is_file, places), places[0]))
+            paths = StudyPaths(self, given.stem, next(filter(is_file, places), places[0]))
         else:
             drafts = [path for path in self._drafts() if path.stem == str(name)]
             if len(drafts) > 1:
                 raise InputError(f"protocols/ has both {drafts[0].name} and {drafts[1].name}. Keep one.")
             default = self.root / "protocols" / f"{given.name}.yaml"
             paths = StudyPaths(self, str(name), drafts[0] if drafts else default)
-        if not (paths.draft.is_file() and paths.name == paths.draft.stem) and paths.name not in self.names():
+        if not (is_file(paths.draft) and paths.name == paths.draft.stem) and paths.name not in self.names():
             hint = suggestion(paths.name, self.names()) if self.names() else _NO_STUDIES
             raise InputError(f"No study '{name}' in {self.root}. {hint}")
         return paths
+
+    def journal(self, given: PathLike) -> Path:
+        """A journal that is named by its path, from the current folder or from the workspace."""
+        path = next(filter(is_file, (Path(given), self.root / given)), None)
+        if path is None:
+            raise InputError(f"There is no journal {given}.")
+        return path
 
     def names(self) -> list[str]:
         frozen = (path.parent.name for path in self.root.glob("protocols/frozen/*/1.json"))
         return sorted({*frozen, *(path.stem for path in self._drafts())})
 
     def _drafts(self) -> list[Path]:
-        return sorted(path for path in self.root.glob("protocols/*") if path.suffix.lower() in DRAFT_SUFFIXES)
+        folder = self.root / "protocols"
+        entries = folder.iterdir() if is_folder(folder) else ()
+        return sorted(path for path in entries if path.suffix.lower() in DRAFT_SUFFIXES)
 
     def source(self, relative: str) -> Path:
         """A path that a draft names. Raises ValueError, with the cause, if no draft may read it."""

@@ -6,6 +6,7 @@ from typing import Any
 from runner.analysis.checks import check_analysis
 from runner.errors import InputError
 from runner.money import to_nano, to_usd
+from runner.presence import exists
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
 from runner.protocol.registry import Registry
@@ -38,7 +39,7 @@ def freeze(name: PathLike, *, workspace: PathLike = ".") -> Frozen:
     registry, new = Registry(paths), False
     if not registry.protocols():
         with locked(paths):
-            if paths.journal.exists() and not registry.protocols():
+            if exists(paths.journal) and not registry.protocols():
                 raise InputError(
                     f"'{paths.name}' has a journal, but {paths.workspace.label(paths.registry)} is gone."
                     " Restore it from version control, or give the study a new name."
@@ -53,7 +54,7 @@ def freeze(name: PathLike, *, workspace: PathLike = ".") -> Frozen:
 
 
 def _latest(paths: StudyPaths) -> Protocol:
-    if paths.journal.exists():
+    if exists(paths.journal):
         from runner.study.study import Study
 
         with Study.of(paths) as study:

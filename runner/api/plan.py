@@ -15,6 +15,7 @@ from runner.analysis.report import observe
 from runner.analysis.wording import counted, figure, percent
 from runner.api.freeze import check_draft
 from runner.money import dollars, to_nano, to_usd
+from runner.presence import exists
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
 from runner.protocol.schedule import Trial
@@ -79,7 +80,7 @@ def plan(name: PathLike, *, workspace: PathLike = ".") -> Plan:
     findings = [*_leaks(compiled, protocol), *_unasked(protocol, samples), *_alike(compiled, protocol)]
     findings += (Finding("warning", "draft", each) for each in remarks)
 
-    if paths.journal.exists():
+    if exists(paths.journal):
         with Study.of(paths) as study:
             lineage = Lineage([*study.protocols, compiled.protocol(study.latest.version + 1)])
             observer, trials = observe(lineage, closed_records(study))

@@ -13,6 +13,7 @@ from runner.api.report import report
 from runner.api.status import Status
 from runner.client.keys import OPENROUTER_VARIABLE, Keys, key_variable
 from runner.errors import InputError
+from runner.presence import exists
 from runner.protocol.manifest import Compiled
 from runner.protocol.protocol import Protocol
 from runner.protocol.registry import Registry
@@ -88,7 +89,7 @@ def rehearse(
             **vars(status),
             workspace=paths.workspace.label(stage),
             findings=frozen.findings,
-            already_frozen=Registry(paths).manifest_path(1).exists(),
+            already_frozen=exists(Registry(paths).manifest_path(1)),
             missing_keys=_missing_keys(paths, protocol),
             report=report(paths.name, workspace=stage),
         )

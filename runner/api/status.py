@@ -6,10 +6,11 @@ from typing import overload
 
 from sqlalchemy import func, select
 
-from runner.errors import RunnerError
+from runner.errors import RunnerError, described
 from runner.journal.database import events
 from runner.journal.events import Event
 from runner.money import to_nano, to_usd
+from runner.presence import exists
 from runner.protocol.registry import Registry
 from runner.study.study import Study
 from runner.workspace import PathLike, Workspace
@@ -89,12 +90,14 @@ def status(name: PathLike | None = None, *, workspace: PathLike = ".") -> Status
     space, overview = Workspace(workspace), Overview([], [], [])
     for each in space.names():
         try:
-            if Registry(paths := space.study(each)).manifest_path(1).exists() or paths.journal.exists():
+            if exists(Registry(paths := space.study(each)).manifest_path(1)) or exists(paths.journal):
                 overview.studies.append(status(each, workspace=workspace))
             else:
                 overview.drafts.append(each)
         except RunnerError as error:
             overview.problems.append(f"{each}: {error}")
+        except OSError as error:
+            overview.problems.append(f"{each}: {described(error)}")
     return overview
 
 

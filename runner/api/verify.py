@@ -12,6 +12,7 @@ from runner.errors import InputError, IntegrityError
 from runner.journal.archive import archived
 from runner.journal.reader import Journal
 from runner.money import to_usd
+from runner.presence import exists
 from runner.protocol.registry import Registry
 from runner.study.study import Study
 from runner.workspace import JOURNAL_SUFFIX, PathLike, StudyPaths, Workspace
@@ -52,15 +53,12 @@ def verify(
         raise InputError("--processes must be at least 1.")
     space = Workspace(workspace)
     if Path(name).suffix == JOURNAL_SUFFIX:
-        path = next(filter(Path.is_file, (Path(name), space.root / name)), None)
-        if path is None:
-            raise InputError(f"There is no journal {name}.")
-        found, label = Verification(str(name)), str(name)
+        found, path, label = Verification(str(name)), space.journal(name), str(name)
     else:
         paths = space.study(name)
         found, path, label = Verification(paths.name), paths.journal, space.label(paths.journal)
         _check_registry(found, paths)
-    if path.exists():
+    if exists(path):
         _check_file(found, path, label, head, processes)
     elif head:
         found.problems.append(f"There is no journal, so none that has the head {head}.")
@@ -73,8 +71,8 @@ def verify(
 
 def _check_registry(found: Verification, paths: StudyPaths) -> None:
     registry = Registry(paths)
-    if not registry.manifest_path(1).exists():
-        if not (paths.journal.exists() or any(paths.registry.glob("*.json"))):
+    if not exists(registry.manifest_path(1)):
+        if not (exists(paths.journal) or any(paths.registry.glob("*.json"))):
             raise InputError(f"'{paths.name}' is not frozen yet. Run: runner freeze {paths.name}")
         found.problems.append(f"{paths.workspace.label(registry.manifest_path(1))} is missing.")
         return

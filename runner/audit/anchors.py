@@ -12,6 +12,7 @@ from runner.audit.versions import check_files, check_manifest
 from runner.errors import InputError
 from runner.journal.database import create_schema, events
 from runner.journal.reader import Journal
+from runner.presence import exists
 from runner.protocol.registry import Registry
 from runner.study.study import Study
 from runner.workspace import StudyPaths
@@ -53,7 +54,7 @@ def registry_problems(paths: StudyPaths) -> Iterator[str]:
             assert protocol is not None
             place = label(registry.manifest_path(protocols.index(protocol) + 1))
             check_manifest(protocol, parent)
-            if paths.journal.exists():  # its copy gets the remaining checks
+            if exists(paths.journal):  # its copy gets the remaining checks
                 for digest in protocol.blob_digests:
                     deque(protocol.parts(digest), maxlen=0)
             else:
@@ -82,5 +83,5 @@ def pairing_problems(study: Study) -> Iterator[str]:
         yield f"{label(study.paths.registry)}/journals.json lists {counts}."
     # A crash can leave the registry a version behind, but only along with its head.
     for version, event in enumerate(journal.of_kind("protocol"), 1):
-        if event.seq <= entries[-1]["seq"] and not (path := study.registry.manifest_path(version)).exists():
+        if event.seq <= entries[-1]["seq"] and not exists(path := study.registry.manifest_path(version)):
             yield f"{label(path)} is missing. `runner freeze {study.name}` restores it from the journal."

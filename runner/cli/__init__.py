@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from runner.errors import RunnerError
+from runner.errors import RunnerError, described
 
 
 def main() -> None:
@@ -34,8 +34,7 @@ def main() -> None:
         print(f"Error: {plain(error)}", file=sys.stderr)
         sys.exit(error.exit_code)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"Error: {plain(place)}{error.strerror or error}", file=sys.stderr)
+        print(f"Error: {plain(described(error))}", file=sys.stderr)
         sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

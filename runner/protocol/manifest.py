@@ -9,6 +9,7 @@ import rfc8785
 from runner import limits
 from runner.errors import InputError
 from runner.files import digest
+from runner.presence import is_file
 from runner.protocol.consistency import check_consistency
 from runner.protocol.draft import parse_draft
 from runner.protocol.programs import Programs
@@ -27,7 +28,7 @@ class Compiled:
     def __init__(self, paths: StudyPaths) -> None:
         self.paths = paths
         label = paths.workspace.label(paths.draft)
-        if not paths.draft.is_file():
+        if not is_file(paths.draft):
             raise InputError(f"There is no draft {label}.")
         with paths.draft.open("rb") as stream:
             data = stream.read(limits.DRAFT_BYTES + 1)

@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from runner.errors import IntegrityError
 from runner.files import write_durably
+from runner.presence import exists, is_file
 from runner.protocol.protocol import PART_BYTES, Protocol
 from runner.workspace import StudyPaths
 
@@ -28,7 +29,7 @@ class Registry:
         return self.folder / f"{version}.json"
 
     def protocols(self) -> list[Protocol]:
-        paths = takewhile(Path.is_file, map(self.manifest_path, count(1)))
+        paths = takewhile(is_file, map(self.manifest_path, count(1)))
         protocols = [Protocol(path.read_bytes(), self._parts, self._label(path)) for path in paths]
         # A journal begun from a broken line of versions would be paid for, and could never be verified.
         for version, (parent, child) in enumerate(pairwise(protocols), 1):
@@ -41,7 +42,7 @@ class Registry:
 
     def _parts(self, digest: str) -> Iterator[bytes]:
         path = self.folder / "files" / Path(digest).name
-        if not path.is_file():
+        if not is_file(path):
             raise IntegrityError(f"{self._label(path)} is missing. Restore it from version control.")
         with path.open("rb") as stream:
             while part := stream.read(PART_BYTES):
@@ -52,12 +53,12 @@ class Registry:
         # Git would otherwise rewrite line ends on Windows, and with them the digests.
         write_durably(self.folder / ".gitattributes", b"* -text\n")
         for digest in protocol.blob_digests:
-            if not (path := self.folder / "files" / digest).exists():
+            if not exists(path := self.folder / "files" / digest):
                 write_durably(path, protocol.blob(digest))
         write_durably(self.manifest_path(protocol.version), protocol.manifest_bytes)
 
     def journals(self) -> list[JournalEntry]:
-        if not self._journals.exists():
+        if not exists(self._journals):
             return []
         try:
             return [_entry(entry) for entry in json.loads(self._journals.read_bytes())]

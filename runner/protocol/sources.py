@@ -7,6 +7,7 @@ from pathlib import Path
 from runner import limits
 from runner.errors import suggestion
 from runner.files import digest, file_digest
+from runner.presence import is_file, is_folder
 from runner.protocol.draft import Draft
 from runner.protocol.draft_yaml import Key
 from runner.protocol.stamps import stamp
@@ -28,9 +29,12 @@ class Sources:
     def locate(self, relative: str, key: Key, *, folder: bool = False) -> Path:
         try:
             path = self._workspace.source(relative)
-        except (ValueError, OSError) as error:
+            found = is_folder(path) if folder else is_file(path)
+        except OSError as error:
+            raise self._draft.error(key, f"{relative}: {error.strerror}.") from None
+        except ValueError as error:
             raise self._draft.error(key, f"{error}.") from None
-        if not (path.is_dir() if folder else path.is_file()):
+        if not found:
             near = [self._workspace.label(other) for other in sorted(path.parent.glob("[!.]*"))]
             hint = suggestion(relative, near) if near else "Paths are relative to the workspace."
             raise self._draft.error(key, f"there is no {'folder' if folder else 'file'} {relative}. {hint}")

@@ -12,6 +12,7 @@ from runner.journal.database import events
 from runner.journal.events import chain_hash
 from runner.journal.reader import Journal
 from runner.journal.state import State
+from runner.presence import exists
 from runner.protocol.protocol import Protocol
 from runner.protocol.registry import Registry
 from runner.protocol.schedule import Trial
@@ -31,7 +32,7 @@ class Study:
         if paths and not self._registered:
             raise _not_frozen(paths)
         try:
-            self.journal = Journal(journal_path, label) if journal_path and journal_path.exists() else None
+            self.journal = Journal(journal_path, label) if journal_path and exists(journal_path) else None
         except IntegrityError as error:
             raise IntegrityError(f"{error} {_way_out(paths.name)}" if paths else str(error)) from None
         self.places: Places = {}
@@ -51,10 +52,7 @@ class Study:
         """`name` is a study's name, its draft's path or a journal's path."""
         space = Workspace(workspace)
         if Path(name).suffix == JOURNAL_SUFFIX:
-            path = next(filter(Path.is_file, (Path(name), space.root / name)), None)
-            if path is None:
-                raise InputError(f"There is no journal {name}.")
-            return cls(None, path, str(name))
+            return cls(None, space.journal(name), str(name))
         return cls.of(space.study(name))
 
     @classmethod
@@ -166,7 +164,7 @@ def _checkpoint_is_intact(journal: Journal) -> bool:
 
 
 def _not_frozen(paths: StudyPaths) -> InputError:
-    if paths.journal.exists():
+    if exists(paths.journal):
         first = paths.workspace.label(Registry(paths).manifest_path(1))
         return InputError(
             f"'{paths.name}' has a journal, but {first} is gone. Restore it from version control."

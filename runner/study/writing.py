@@ -11,6 +11,7 @@ from runner.journal.archive import Places, Standing, archive
 from runner.journal.events import JOURNAL_FORMAT
 from runner.journal.state import State
 from runner.journal.writer import Writer
+from runner.presence import exists
 from runner.protocol.registry import Registry
 from runner.study.lock import locked
 from runner.study.study import Study
@@ -21,7 +22,7 @@ def mend_registry(study: Study) -> None:
     """An amendment reaches the journal first, so a crash can leave the registry a version behind."""
     assert study.registry
     for protocol in study.protocols:
-        if not study.registry.manifest_path(protocol.version).exists():
+        if not exists(study.registry.manifest_path(protocol.version)):
             study.registry.add(protocol)
 
 
@@ -42,7 +43,7 @@ def begin_journal(paths: StudyPaths, *, simulated: bool = False) -> None:
         writer.gather()
     aside = paths.journal.with_name(f"{paths.name}.{len(entries)}-{token_hex(3)}{JOURNAL_SUFFIX}")
     for old, new in zip(_with_sidecars(paths.journal), _with_sidecars(aside), strict=True):
-        if old.exists():
+        if exists(old):
             move_durably(old, new)
     move_durably(partial, paths.journal)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from runner import limits
 from runner.errors import InputError
+from runner.presence import exists, is_file
 from runner.protocol.columns import column_name
 from runner.protocol.tables.delimited import read_delimited
 from runner.protocol.tables.json_rows import read_json
@@ -36,8 +37,8 @@ def read_table(path: Path, label: str, *, wanted: Collection[str] = ()) -> Table
             f"{label}: its name must end in .jsonl, .json, .csv or .tsv (each also with .gz), .xlsx or "
             ".parquet. Save it in one of those formats"
         )
-    if not path.is_file():
-        raise InputError(f"{label}: {'this is not a file' if path.exists() else 'there is no such file'}")
+    if not is_file(path):
+        raise InputError(f"{label}: {'this is not a file' if exists(path) else 'there is no such file'}")
     try:
         check_size(path.stat().st_size, limits.TABLE_BYTES, label)
         return reader(path, label, frozenset(map(column_name, wanted)))
