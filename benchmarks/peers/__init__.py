@@ -34,6 +34,7 @@ class Peer(ABC):
     packages: tuple[str, ...]
     usual: tuple[str, ...]  # its workloads in a default run
     possible: tuple[str, ...] = tuple(WORKLOADS)  # and in a thorough one
+    python: tuple[str, ...] = (sys.executable,)  # the command that makes its environment
 
     @property
     def home(self) -> Path:
@@ -50,7 +51,7 @@ class Peer(ABC):
 
     def installation(self) -> list[list[str | Path]]:
         return [
-            [sys.executable, "-m", "venv", self.home],
+            [*self.python, "-m", "venv", "--clear", self.home],
             [self.home / "bin/pip", "install", "--quiet", *self.packages],
         ]
 
@@ -83,6 +84,7 @@ class BareClient(Peer):
 class Curator(Peer):
     name = "curator"
     packages = ("bespokelabs-curator==0.1.31",)
+    python = ("env", "PYENV_VERSION=3.12", "python3.12")  # the last that its pinned pandas builds for
     usual = ("single", "burst", "steady", "large")
 
     def prepare(self, folder: Path, url: str, concurrency: int) -> Invocation:
