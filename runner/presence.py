@@ -19,6 +19,10 @@ def is_folder(path: Path) -> bool:
     return stat.S_ISDIR(_mode(path))
 
 
+def entries(folder: Path) -> list[Path]:
+    return sorted(folder.iterdir()) if is_folder(folder) else []
+
+
 def _mode(path: Path) -> int:
     try:
         return path.stat().st_mode

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from runner.errors import InputError, suggestion
-from runner.presence import is_file, is_folder
+from runner.presence import entries, is_file, is_folder
 
 DRAFT_SUFFIXES = (".yaml", ".yml")
 JOURNAL_SUFFIX = ".sqlite"
@@ -45,13 +45,17 @@ class Workspace:
         return path
 
     def names(self) -> list[str]:
-        frozen = (path.parent.name for path in self.root.glob("protocols/frozen/*/1.json"))
+        registries = entries(self.root / "protocols" / "frozen")
+        # One that is closed is listed too, so that opening it says why.
+        frozen = (
+            path.name
+            for path in registries
+            if (path / "1.json").is_file() or (path.is_dir() and not os.access(path, os.X_OK))
+        )
         return sorted({*frozen, *(path.stem for path in self._drafts())})
 
     def _drafts(self) -> list[Path]:
-        folder = self.root / "protocols"
-        entries = folder.iterdir() if is_folder(folder) else ()
-        return sorted(path for path in entries if path.suffix.lower() in DRAFT_SUFFIXES)
+        return [path for path in entries(self.root / "protocols") if path.suffix.lower() in DRAFT_SUFFIXES]
 
     def source(self, relative: str) -> Path:
         """A path that a draft names. Raises ValueError, with the cause, if no draft may read it."""

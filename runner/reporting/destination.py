@@ -69,7 +69,11 @@ def _protected(study: Study, path: Path) -> str | None:
 
 def _sources(workspace: Workspace) -> Iterator[tuple[str, str]]:
     """The files and folders that each study's draft or frozen versions name."""
-    for name in workspace.names():
+    try:
+        names = workspace.names()
+    except OSError:  # someone else's workspace, further up
+        return
+    for name in names:
         try:
             paths = workspace.study(name)
             for protocol in Registry(paths).protocols():
