@@ -1,15 +1,19 @@
 """`verify`: recomputes a study from its journal, with no key and no network."""
 
 import re
+import sys
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from sqlalchemy import func, select
 
 from runner.audit.anchors import pairing_problems, registry_problems, schema_problems, seq_of_head
 from runner.audit.findings import describe
 from runner.audit.workers import first_wrong_event
 from runner.errors import InputError, IntegrityError
 from runner.journal.archive import archived
+from runner.journal.database import events
 from runner.journal.reader import Journal
 from runner.money import to_usd
 from runner.presence import exists
@@ -108,7 +112,7 @@ def _check_journal(found: Verification, journal: Journal, head: str | None, proc
     found.head, found.events, found.simulated = str(journal.head), journal.seq, bool(journal.simulated)
     if finding := first_wrong_event(journal, processes):
         found.first_wrong_event = finding.seq
-        found.problems.insert(0, finding.message)
+        found.problems[:0] = [finding.message, *_other_pythons(journal, finding.seq)]
     found.problems += schema_problems(journal)
     if head and (seq := seq_of_head(journal, head)):
         found.anchored_events = max(found.anchored_events, seq)
@@ -122,6 +126,21 @@ def _check_journal(found: Verification, journal: Journal, head: str | None, proc
         found.problems.append(f"{journal.label} never had the head {head}: it is cut, rewritten or another.")
     if not found.problems:
         _add_totals(found, journal)
+
+
+def _other_pythons(journal: Journal, wrong: int) -> list[str]:
+    """Each Python has its own Unicode tables, which decide how case is folded and how a list is printed."""
+    here = ".".join(map(str, sys.version_info[:2]))
+    named = func.json_extract(events.c.body, "$.software.python")
+    query = select(named).where(
+        events.c.kind == "started", events.c.seq < wrong, func.json_valid(events.c.body)
+    )
+    versions = {match[0] for (text,) in journal.execute(query) if (match := re.match(r"3\.\d\d", str(text)))}
+    return [
+        f"It says that it was collected on Python {other}, and this is {here}. If a prompt or a score "
+        f"differs only over a character that is new to Unicode, verify it on {other}."
+        for other in sorted(versions - {here})
+    ]
 
 
 def _add_totals(found: Verification, journal: Journal) -> None:

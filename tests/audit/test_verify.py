@@ -351,3 +351,13 @@ def test_an_episode_is_recomputed_with_no_sandbox(tmp_path, forge):
     with forged(journal) as events:
         culprit = forge(events)
     assert runner.verify(journal).first_wrong_event == culprit["seq"]
+
+
+def test_a_failure_names_another_python_that_collected(lab, server):
+    lab.study(server, count=2).run()
+    with forged(lab.journal) as events:
+        first(events, "scored")["body"]["outcome"] = "failed"
+    assert "collected on Python" not in lab.cli("verify", lab.journal, code=1).stdout
+    with forged(lab.journal) as events:
+        first(events, "started")["body"]["software"]["python"] = "3.99.1"
+    assert "collected on Python 3.99," in " ".join(lab.cli("verify", lab.journal, code=1).stdout.split())
