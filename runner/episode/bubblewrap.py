@@ -170,7 +170,7 @@ class _Process:
             self.pipes = {self.status, self.stdout, self.stderr}
             # Portable builds of Python lack `os.memfd_create`.
             source = after_spawn.enter_context(TemporaryFile())
-            os.fchmod(source.fileno(), 0o444)  # so that `nobody` can open /dev/stdin
+            os.fchmod(source.fileno(), 0o666)  # so that `nobody` can open /dev/stdin
             source.write(stdin.encode())
             source.seek(0)
             # Its own session keeps the first Ctrl-C, which lets work in flight land, from reaching it.

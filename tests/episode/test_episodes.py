@@ -93,7 +93,7 @@ def test_a_broken_task_is_found_before_any_paid_call_and_reported_apart(lab, ser
 
 
 def test_a_solution_may_open_its_input_by_name(lab, server):
-    solve = agents.write("solution.py", "print(2 * int(open('/dev/stdin').read()))")
+    solve = agents.write("solution.py", "print(2 * int(open('/dev/stdin', 'r+').read()))")
     assert play(lab, server, [solve, DONE])["outcome"] == "passed"
 
 
