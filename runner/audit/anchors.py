@@ -2,10 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import pairwise
 
-from sqlalchemy import create_engine, select, text
+from sqlalchemy import NullPool, create_engine, select, text
 
 from runner.audit.findings import describe
 from runner.audit.versions import check_files, check_manifest
@@ -22,7 +21,7 @@ _SCHEMA = text("SELECT name, type, sql FROM sqlite_master WHERE name NOT LIKE 's
 
 def schema_problems(journal: Journal) -> Iterator[str]:
     """A changed view would lie to whoever brings their own SQL. Added views and indexes are fine."""
-    with closing(create_engine("sqlite://", isolation_level="AUTOCOMMIT").connect()) as fresh:
+    with create_engine("sqlite://", poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as fresh:
         create_schema(fresh)
         due = {row.name: (row.type, row.sql.split()) for row in fresh.execute(_SCHEMA)}
     found = {row.name: (row.type, row.sql.split()) for row in journal.execute(_SCHEMA)}

@@ -3,6 +3,7 @@
 import ast
 import re
 import unicodedata
+import warnings
 from decimal import Decimal
 from typing import Any
 
@@ -62,7 +63,8 @@ def read_literal(text: str) -> Any:
         return parse_json(text)
     except ValueError:
         try:
-            return ast.literal_eval(text)
+            with warnings.catch_warnings(action="ignore"):  # of an unknown escape, which is kept as typed
+                return ast.literal_eval(text)
         except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
             raise ValueError(str(error)) from None
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.protocol.expected import parse_expected
+from runner.protocol.expected import parse_expected, read_literal
 
 
 def number(text, decimal_comma=False):
@@ -70,3 +70,8 @@ def test_either_convention_gives_the_number_back(value):
     english = f"{value:,f}"
     assert Decimal(number(english)) == value
     assert Decimal(number(english.translate(str.maketrans(",.", ".,")), decimal_comma=True)) == value
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_unknown_escape_in_a_list_is_kept_without_a_warning():
+    assert read_literal(r"['\d+', 'C:\data']") == [r"\d+", r"C:\data"]
